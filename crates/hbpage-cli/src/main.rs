@@ -1,0 +1,3 @@
+//! The `hbpage` command.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! A native, asynchronous HBase client that needs no JVM or gateway.

@@ -1,0 +1,1 @@
+//! Test support: drives the real HBase that the testbed starts.

@@ -1,0 +1,6 @@
+//! Exact pages, counts and exports of histories kept in HBase.
+
+mod error;
+mod raw;
+
+pub use error::{Error, ErrorKind, Result};
