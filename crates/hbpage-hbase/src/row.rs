@@ -1,0 +1,85 @@
+//! Rows and cells, held as HBase sends them.
+
+use std::fmt;
+
+use bytes::Bytes;
+
+use crate::wire::cell::{self, CellType, KeyValue};
+
+/// One version of one column of a [`Row`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell<'a> {
+    /// The column family.
+    pub family: &'a [u8],
+    /// The column's name within its family.
+    pub qualifier: &'a [u8],
+    /// When it was written, in milliseconds since 1970 unless the writer chose otherwise.
+    pub timestamp: i64,
+    /// The stored bytes.
+    pub value: &'a [u8],
+}
+
+/// A row key with at least one cell.
+///
+/// A scanned row shares the buffer of the reply that brought it, so cloning is cheap and keeping
+/// one row keeps that whole reply in memory.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Row {
+    /// One or more whole cells with the same key, in `KeyValueCodec` form.
+    cells: Bytes,
+}
+
+impl Row {
+    /// Builds a row from cells, which keep their order.
+    ///
+    /// Gives `None` if there is no cell, or if the key (32,767 bytes), a family (127 bytes) or a
+    /// cell (2 GiB) is longer than HBase allows.
+    pub fn from_cells<'a>(key: &[u8], cells: impl IntoIterator<Item = Cell<'a>>) -> Option<Row> {
+        let mut block = Vec::new();
+        for cell in cells {
+            cell::write(&mut block, key, cell, CellType::Put)?;
+        }
+        (!block.is_empty()).then(|| Row::from_checked(block.into()))
+    }
+
+    /// The caller has checked that `cells` holds one or more whole cells with the same key.
+    pub(crate) fn from_checked(cells: Bytes) -> Row {
+        Row { cells }
+    }
+
+    /// The row key.
+    #[inline]
+    pub fn key(&self) -> &[u8] {
+        cell::first_key(&self.cells)
+    }
+
+    /// The cells. Those of a scanned row are ordered by family, then qualifier.
+    #[inline]
+    pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        let mut rest = &self.cells[..];
+        std::iter::from_fn(move || KeyValue::read(&mut rest).map(|stored| stored.cell))
+    }
+
+    /// The row's size on the wire and in memory, in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.cells.len()
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Row({}", self.key().escape_ascii())?;
+        for cell in self.cells() {
+            write!(
+                f,
+                ", {}:{}@{}={}",
+                cell.family.escape_ascii(),
+                cell.qualifier.escape_ascii(),
+                cell.timestamp,
+                cell.value.escape_ascii()
+            )?;
+        }
+        f.write_str(")")
+    }
+}
