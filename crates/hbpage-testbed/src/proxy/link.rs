@@ -1,0 +1,116 @@
+//! One connection through the proxy.
+
+use std::collections::HashMap;
+use std::io::{self, BufReader, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread;
+use std::time::Instant;
+
+use super::{Action, State, frame};
+use crate::control::{length, read_frame};
+
+struct Link {
+    client: TcpStream,
+    server: TcpStream,
+    state: State,
+    /// The method of each call that awaits its reply.
+    pending: Mutex<HashMap<u64, String>>,
+}
+
+/// Bytes for the client, and when they are due.
+type Delivery = (Instant, Vec<u8>);
+
+pub(super) fn open(client: TcpStream, server: &str, state: State) -> io::Result<()> {
+    let server = TcpStream::connect(server)?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let link = Arc::new(Link {
+        client,
+        server,
+        state,
+        pending: Mutex::default(),
+    });
+    let (queue, due) = mpsc::channel();
+    let (requests, replies) = (link.clone(), link.clone());
+    thread::spawn(move || {
+        let _ = requests.forward_requests();
+        requests.server.shutdown(Shutdown::Both)
+    });
+    thread::spawn(move || replies.sort_replies(queue));
+    thread::spawn(move || {
+        let _ = link.deliver(due);
+        link.client.shutdown(Shutdown::Both)
+    });
+    Ok(())
+}
+
+impl Link {
+    fn forward_requests(&self) -> io::Result<()> {
+        let (mut client, mut server) = (BufReader::new(&self.client), &self.server);
+        let mut preamble = [0; 6];
+        client.read_exact(&mut preamble)?;
+        server.write_all(&preamble)?;
+        let connection_header = read_frame(&mut client)?;
+        server.write_all(&framed(&connection_header))?;
+        loop {
+            let request = read_frame(&mut client)?;
+            if let Some((id, method)) = frame::request(&request) {
+                *self.state.lock().calls.entry(method.clone()).or_default() += 1;
+                self.pending().insert(id, method);
+            }
+            server.write_all(&framed(&request))?;
+        }
+    }
+
+    /// Ends the queue, and with it the connection, by returning.
+    fn sort_replies(&self, queue: Sender<Delivery>) -> Option<()> {
+        let queue = Arc::new(queue);
+        let mut server = BufReader::new(&self.server);
+        loop {
+            let reply = read_frame(&mut server).ok()?;
+            let method = frame::call_id(&reply).and_then(|id| self.pending().remove(&id));
+            let mut reply = framed(&reply);
+            let (due, action) = {
+                let mut state = self.state.lock();
+                state.bytes_replied += reply.len() as u64;
+                (
+                    Instant::now() + state.latency,
+                    method.and_then(|m| state.action_for(&m)),
+                )
+            };
+            match action {
+                None => queue.send((due, reply)).ok()?,
+                Some(Action::Drop) => {}
+                Some(Action::Delay(delay)) => {
+                    let queue = Arc::downgrade(&queue);
+                    thread::spawn(move || {
+                        thread::sleep(delay);
+                        queue.upgrade()?.send((due, reply)).ok()
+                    });
+                }
+                Some(Action::Cut) => {
+                    reply.truncate(reply.len().midpoint(4));
+                    return queue.send((due, reply)).ok();
+                }
+            }
+        }
+    }
+
+    fn deliver(&self, queue: Receiver<Delivery>) -> io::Result<()> {
+        for (due, bytes) in queue {
+            thread::sleep(due.saturating_duration_since(Instant::now()));
+            (&self.client).write_all(&bytes)?;
+        }
+        Ok(())
+    }
+
+    fn pending(&self) -> MutexGuard<'_, HashMap<u64, String>> {
+        self.pending.lock().expect("no thread panics with the lock")
+    }
+}
+
+fn framed(frame: &[u8]) -> Vec<u8> {
+    [&length(frame.len()), frame].concat()
+}
