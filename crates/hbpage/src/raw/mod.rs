@@ -3,5 +3,7 @@
 mod range;
 #[cfg(test)]
 pub(crate) mod testing;
+mod write;
 
 pub(crate) use range::{KeyRange, RangeSet, prefix_end, successor};
+pub(crate) use write::{Column, RowWrite};

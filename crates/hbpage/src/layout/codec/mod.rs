@@ -1,0 +1,334 @@
+//! One value to and from the bytes of one key place or one cell.
+//!
+//! A value is first put in its [`Form`], then padded, then spelled backwards, then inverted.
+
+mod calendar;
+mod fraction;
+mod number;
+mod order;
+
+use std::borrow::Cow;
+
+use jiff::tz::TimeZone;
+
+pub(super) use calendar::{Pattern, Strftime};
+pub(super) use number::{Meaning, Notation, Number};
+pub(crate) use order::CellForm;
+
+use super::typed;
+use crate::value::{Decimal, Kind, Value, quote, quote_bytes};
+
+/// Whose rules spell a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Text,
+    Java,
+    Phoenix,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Form {
+    Text,
+    Bytes,
+    /// Ints, and times that are counts or consist of digits.
+    Number(Number),
+    /// Times with names, offsets or unpadded numbers in them.
+    Strftime(Strftime),
+    /// A timestamp cell with no unit or format: written as RFC 3339, read as people type it.
+    AnyTime,
+    Float(Encoding),
+    Decimal(Encoding),
+    Bool(Encoding),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Pad {
+    Left(u8),
+    Right(u8),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Codec {
+    pub kind: Kind,
+    pub form: Form,
+    /// The length of everything that is written, if that is fixed.
+    pub width: Option<usize>,
+    pub pad: Option<Pad>,
+    pub reverse_chars: bool,
+    pub descending: bool,
+    /// In a key only the spelling that we would write is read, so that equal values are equal bytes.
+    pub in_key: bool,
+    pub zone: TimeZone,
+}
+
+impl Codec {
+    pub fn new(kind: Kind, form: Form, zone: &TimeZone) -> Self {
+        Self {
+            kind,
+            form,
+            width: None,
+            pad: None,
+            reverse_chars: false,
+            descending: false,
+            in_key: false,
+            zone: zone.clone(),
+        }
+    }
+
+    #[inline]
+    pub fn read<'a>(&self, stored: &'a [u8]) -> Result<Value<'a>, String> {
+        if self.descending || self.reverse_chars {
+            self.read_transformed(stored)
+        } else {
+            self.read_padded(stored)
+        }
+    }
+
+    fn read_transformed(&self, stored: &[u8]) -> Result<Value<'static>, String> {
+        let (mut small, mut large) = ([0; 64], Vec::new());
+        let bytes = small.get_mut(..stored.len()).unwrap_or_else(|| {
+            large.resize(stored.len(), 0);
+            &mut large
+        });
+        bytes.copy_from_slice(stored);
+        if self.descending {
+            invert(bytes);
+        }
+        if self.reverse_chars {
+            self.reverse(bytes);
+        }
+        self.read_padded(bytes).map(Value::into_owned)
+    }
+
+    #[inline]
+    fn read_padded<'a>(&self, stored: &'a [u8]) -> Result<Value<'a>, String> {
+        if let Some(width) = self.width
+            && width != stored.len()
+            && (self.in_key || matches!(self.form, Form::Text | Form::Bytes))
+        {
+            let (quoted, length) = (quote_bytes(stored), stored.len());
+            return Err(format!("{quoted} has {length} bytes, not {width}"));
+        }
+        let mut bytes = stored;
+        match self.pad {
+            Some(Pad::Left(pad)) => {
+                bytes = &bytes[bytes.iter().take_while(|&&byte| byte == pad).count()..];
+            }
+            Some(Pad::Right(pad)) => {
+                let padding = bytes.iter().rev().take_while(|&&byte| byte == pad).count();
+                bytes = &bytes[..bytes.len() - padding];
+            }
+            None => {}
+        }
+        self.read_form(bytes)
+    }
+
+    #[inline]
+    fn read_form<'a>(&self, bytes: &'a [u8]) -> Result<Value<'a>, String> {
+        let text = || {
+            str::from_utf8(bytes).map_err(|_| format!("{} is not UTF-8 text", quote_bytes(bytes)))
+        };
+        let value = match &self.form {
+            Form::Text => return Ok(Value::Text(text()?.into())),
+            Form::Bytes => return Ok(Value::Bytes(bytes.into())),
+            Form::Number(number) => return number.read(bytes, self),
+            Form::Strftime(format) => format.read(text()?, self)?,
+            Form::AnyTime => Value::Timestamp(typed::parse_timestamp(text()?, &self.zone, false)?),
+            Form::Float(Encoding::Text) => Value::Float(fraction::read_text_float(text()?)?),
+            Form::Float(encoding) => Value::Float(fraction::read_float(bytes, *encoding)?),
+            Form::Decimal(Encoding::Text) => Value::Decimal(Decimal::parse(text()?)?),
+            Form::Decimal(Encoding::Java) => Value::Decimal(fraction::read_java_decimal(bytes)?),
+            Form::Decimal(Encoding::Phoenix) => {
+                Value::Decimal(fraction::read_phoenix_decimal(bytes)?)
+            }
+            Form::Bool(Encoding::Text) => Value::Bool(typed::parse_bool(text()?)?),
+            Form::Bool(_) => match bytes {
+                [byte] => Value::Bool(*byte != 0),
+                _ => return Err(format!("{} is not a 1-byte boolean", quote_bytes(bytes))),
+            },
+        };
+        if self.in_key && self.has_one_spelling() {
+            let usual = self.write_form(&value)?;
+            if usual != bytes {
+                let (found, usual) = (quote_bytes(bytes), quote_bytes(&usual));
+                return Err(format!("{found} would be spelled {usual} in a key"));
+            }
+        }
+        Ok(value)
+    }
+
+    /// Whether all stored forms of equal values that can be read are the same bytes.
+    pub fn has_one_spelling(&self) -> bool {
+        match &self.form {
+            Form::Text | Form::Bytes => true,
+            Form::Number(_) | Form::Bool(_) | Form::Decimal(Encoding::Phoenix) => self.in_key,
+            Form::Strftime(format) => self.in_key && !format.has_offset,
+            Form::AnyTime | Form::Float(_) | Form::Decimal(_) => false,
+        }
+    }
+
+    /// Whether a timestamp is stored as a reading of the clock on the wall, with no offset.
+    pub fn is_wall_clock(&self) -> bool {
+        match &self.form {
+            Form::Number(number) => matches!(number.meaning, Meaning::Calendar(_)),
+            Form::Strftime(format) => !format.has_offset,
+            _ => false,
+        }
+    }
+
+    /// The bytes to store, if they read back as `value`.
+    pub fn write(&self, value: &Value<'_>) -> Result<Vec<u8>, String> {
+        let bytes = self.write_form(value)?;
+        if self.in_key && self.is_digits() && bytes.starts_with(b"-") {
+            return Err(format!(
+                "{} would be stored as negative digits, which a key cannot hold",
+                self.quote(value)
+            ));
+        }
+        let stored = self.finish(bytes)?;
+        let cause = match self.read(&stored) {
+            Ok(Value::Float(float)) if float.is_nan() => return Ok(stored),
+            Ok(read) if read == *value => return Ok(stored),
+            Ok(read) => format!("it would read back as {}", self.quote(&read)),
+            Err(cause) => cause,
+        };
+        Err(format!("{} cannot be stored: {cause}", self.quote(value)))
+    }
+
+    /// The only bytes that equal `value`, given [`Self::has_one_spelling`].
+    pub fn spelling(&self, value: &Value<'_>) -> Option<Vec<u8>> {
+        let stored = self.finish(self.write_form(value).ok()?).ok()?;
+        let equal = match (self.read(&stored).ok()?, value) {
+            (Value::Timestamp(read), Value::Timestamp(wanted)) if self.is_wall_clock() => {
+                self.zone.to_datetime(read) == self.zone.to_datetime(*wanted)
+            }
+            (read, wanted) => read == *wanted,
+        };
+        equal.then_some(stored)
+    }
+
+    /// What a hash takes for `{field}`: the value as text, a time as its count or by its format.
+    pub fn plain(&self, value: &Value<'_>) -> Option<Vec<u8>> {
+        match (&self.form, value) {
+            (_, Value::Null) => None,
+            (_, Value::Bytes(bytes)) => Some(bytes.to_vec()),
+            (Form::Number(number), _) => number.plain(value, self),
+            (Form::Strftime(format), _) => format.write(value, &self.zone).ok(),
+            _ => Some(value.text(&self.zone).into_bytes()),
+        }
+    }
+
+    /// Reads a time by the field's own format, and says whether that has a time of day.
+    pub fn read_own_format(&self, text: &str) -> Option<(Value<'static>, bool)> {
+        match &self.form {
+            Form::Number(Number {
+                meaning: Meaning::Calendar(pattern),
+                ..
+            }) => {
+                let wall = pattern.wall_clock(pattern.read(text.as_bytes())?)?;
+                Some((self.on_the_wall(wall).ok()?, pattern.has_time_of_day()))
+            }
+            Form::Strftime(format) => Some((format.read(text, self).ok()?, format.has_time_of_day)),
+            _ => None,
+        }
+    }
+
+    /// The date or timestamp of a clock reading. When clocks go back, the earlier of the two.
+    fn on_the_wall(&self, wall: jiff::civil::DateTime) -> Result<Value<'static>, String> {
+        if self.kind == Kind::Date {
+            return Ok(Value::Date(wall.date()));
+        }
+        typed::locate(wall, &self.zone, true).map(Value::Timestamp)
+    }
+
+    fn is_digits(&self) -> bool {
+        match &self.form {
+            Form::Number(number) => matches!(number.notation, Notation::Digits(_)),
+            Form::Float(encoding) | Form::Decimal(encoding) => {
+                *encoding == Encoding::Text && self.width.is_some()
+            }
+            _ => false,
+        }
+    }
+
+    fn write_form<'a>(&self, value: &'a Value<'_>) -> Result<Cow<'a, [u8]>, String> {
+        let text = || value.text(&self.zone).into_bytes();
+        let digits = || match (self.width, self.pad) {
+            (Some(width), None) => number::zero_padded(&value.text(&self.zone), width),
+            _ => text(),
+        };
+        Ok(Cow::Owned(match (&self.form, value) {
+            (Form::Text, Value::Text(text)) => return Ok(text.as_bytes().into()),
+            (Form::Bytes, Value::Bytes(bytes)) => return Ok(Cow::Borrowed(bytes)),
+            (Form::Number(number), _) => number.write(value, self)?,
+            (Form::Strftime(format), _) => format.write(value, &self.zone)?,
+            (Form::AnyTime, Value::Timestamp(_)) => text(),
+            (Form::Float(Encoding::Text), Value::Float(_))
+            | (Form::Decimal(Encoding::Text), Value::Decimal(_)) => digits(),
+            (Form::Float(encoding), Value::Float(float)) => {
+                fraction::write_float(*float, *encoding, self.width == Some(4))
+            }
+            (Form::Decimal(Encoding::Java), Value::Decimal(decimal)) => {
+                fraction::write_java_decimal(decimal)
+            }
+            (Form::Decimal(Encoding::Phoenix), Value::Decimal(decimal)) => {
+                fraction::write_phoenix_decimal(decimal)?
+            }
+            (Form::Bool(Encoding::Text), Value::Bool(_)) => text(),
+            (Form::Bool(Encoding::Java), Value::Bool(flag)) => vec![u8::from(*flag) * 0xFF],
+            (Form::Bool(Encoding::Phoenix), Value::Bool(flag)) => vec![u8::from(*flag)],
+            _ => return Err(self.wrong_kind(value)),
+        }))
+    }
+
+    /// Pads, reverses and inverts.
+    fn finish(&self, bytes: impl Into<Vec<u8>>) -> Result<Vec<u8>, String> {
+        let mut bytes = bytes.into();
+        match (self.width, self.pad) {
+            (Some(width), Some(Pad::Right(pad))) if bytes.len() < width => bytes.resize(width, pad),
+            (Some(width), Some(Pad::Left(pad))) if bytes.len() < width => {
+                bytes.splice(..0, std::iter::repeat_n(pad, width - bytes.len()));
+            }
+            (Some(width), _) if bytes.len() != width => {
+                let (quoted, length) = (quote_bytes(&bytes), bytes.len());
+                let remedy = if length < width { " with no `pad`" } else { "" };
+                return Err(format!(
+                    "{quoted} has {length} bytes, but the field's width is {width}{remedy}"
+                ));
+            }
+            _ => {}
+        }
+        if self.reverse_chars {
+            self.reverse(&mut bytes);
+        }
+        if self.descending {
+            invert(&mut bytes);
+        }
+        Ok(bytes)
+    }
+
+    fn reverse(&self, bytes: &mut [u8]) {
+        let is_text = matches!(self.form, Form::Text | Form::Strftime(_)) || self.kind.is_time();
+        match str::from_utf8(bytes) {
+            Ok(text) if is_text && !text.is_ascii() => {
+                let reversed: String = text.chars().rev().collect();
+                bytes.copy_from_slice(reversed.as_bytes());
+            }
+            _ => bytes.reverse(),
+        }
+    }
+
+    fn quote(&self, value: &Value<'_>) -> String {
+        quote(&value.text(&self.zone))
+    }
+
+    fn wrong_kind(&self, value: &Value<'_>) -> String {
+        format!("{} is not of type {}", self.quote(value), self.kind)
+    }
+}
+
+fn invert(bytes: &mut [u8]) {
+    for byte in bytes {
+        *byte = !*byte;
+    }
+}

@@ -1,0 +1,191 @@
+//! The attributes of a bucket or hash prefix.
+
+use std::collections::HashSet;
+
+use jiff::tz::TimeZone;
+
+use super::Fault;
+use super::attributes::{Attributes, Item};
+use super::value::{ENCODINGS, kind, word};
+use crate::layout::codec::{Codec, Encoding, Form};
+use crate::layout::prefix::{Formula, Function, MAX_BUCKETS, Sign};
+use crate::layout::{Field, Source};
+use crate::value::{Kind, escape_bytes, quote_bytes};
+
+pub(super) const ATTRIBUTES: &[&str] = &["hash", "of", "buckets", "values", "sign"];
+/// MD5 has no formula, since it gives no bucket.
+const HASHES: [(&str, Option<Formula>); 4] = [
+    ("md5", None),
+    ("java-string", Some(Formula::JavaString)),
+    ("java-bytes", Some(Formula::JavaBytes)),
+    ("value", Some(Formula::Value)),
+];
+const SIGNS: [(&str, Sign); 3] = [
+    ("abs", Sign::Abs),
+    ("mask", Sign::Mask),
+    ("floor", Sign::Floor),
+];
+
+pub(super) struct Prefix {
+    pub field: Field,
+    pub buckets: Option<Vec<Vec<u8>>>,
+    pub function: Option<Function>,
+}
+
+pub(super) fn is_prefix(attributes: &Attributes<'_>) -> bool {
+    ["hash", "buckets", "values"]
+        .iter()
+        .any(|name| attributes.get(name).is_some())
+}
+
+pub(super) fn prefix(name: &str, attributes: &Attributes<'_>) -> Result<Prefix, Fault> {
+    let for_values = [
+        "column",
+        "pad",
+        "unit",
+        "format",
+        "subtract_from",
+        "reverse_chars",
+        "descending",
+        "json",
+    ];
+    attributes.forbid(
+        &for_values,
+        "fields that hold a value, and this is a prefix",
+    )?;
+    let kind = kind(attributes)?;
+    if !matches!(kind, None | Some(Kind::Text | Kind::Int | Kind::Bytes)) {
+        return Err(attributes.fault_in("type", "a prefix is text, an int or bytes; remove `type`"));
+    }
+
+    let hash = attributes.choice("hash", &HASHES)?;
+    let (function, buckets, width, mut definition) = if hash == Some(None) {
+        attributes.forbid(
+            &["buckets", "values", "sign", "encoding"],
+            "bucket prefixes, and MD5 is cut to its `width` instead",
+        )?;
+        let hex = kind != Some(Kind::Bytes);
+        let whole = if hex { 32 } else { 16 };
+        let width = attributes.size("width", 1..=whole)?.unwrap_or(whole);
+        let definition = format!("md5 {} width={width}", if hex { "hex" } else { "raw" });
+        (
+            Some(Function::Md5 { width, hex }),
+            None,
+            Some(width),
+            definition,
+        )
+    } else {
+        let prefixes = match attributes.get("values") {
+            Some(values) => listed(values, attributes)?,
+            None => numbered(attributes, kind)?,
+        };
+        let spelled: Vec<_> = prefixes.iter().map(|prefix| escape_bytes(prefix)).collect();
+        let mut definition = format!("buckets {}", spelled.join(r"\,"));
+        let function = hash.flatten().map(|formula| {
+            let sign = attributes.choice("sign", &SIGNS)?.unwrap_or(Sign::Abs);
+            definition += &format!(" {} {}", word(&HASHES, &Some(formula)), word(&SIGNS, &sign));
+            Ok(Function::Bucket(formula, sign))
+        });
+        let width = Some(prefixes[0].len())
+            .filter(|&first| prefixes.iter().all(|prefix| prefix.len() == first));
+        (function.transpose()?, Some(prefixes), width, definition)
+    };
+    match (hash, attributes.get("of")) {
+        (None, _) => attributes.forbid(&["of", "sign"], "a prefix with a `hash`")?,
+        (_, Some(of)) => definition += &format!(" of={}", of.text()?),
+        (Some(Some(Formula::Value)), None) => {
+            return Err(attributes.fault(r#"`of` is missing; name the number, as in of = "{id}""#));
+        }
+        (_, None) => {}
+    }
+
+    let mut codec = Codec::new(Kind::Bytes, Form::Bytes, &TimeZone::UTC);
+    (codec.in_key, codec.width) = (true, width);
+    let field = Field {
+        name: name.to_owned(),
+        source: Source::Prefix,
+        json_string: false,
+        is_phoenix: false,
+        codec,
+        definition,
+    };
+    Ok(Prefix {
+        field,
+        buckets,
+        function,
+    })
+}
+
+fn listed(values: Item<'_>, attributes: &Attributes<'_>) -> Result<Vec<Vec<u8>>, Fault> {
+    attributes.forbid(
+        &["buckets", "encoding"],
+        "numbered buckets, and these are listed in `values`",
+    )?;
+    let items = values.list()?;
+    if !(1..=MAX_BUCKETS).contains(&items.len()) {
+        return Err(values.expected(&format!("a list of 1 to {MAX_BUCKETS} prefixes")));
+    }
+    let width = attributes.size("width", 1..=crate::layout::MAX_KEY_BYTES)?;
+    let mut seen = HashSet::new();
+    let prefix = |item: &Item<'_>| {
+        let bytes = match (item.text(), item.integer()) {
+            (Err(_), Some(number)) => {
+                format!("{number:0width$}", width = width.unwrap_or(1)).into()
+            }
+            _ => item.bytes()?,
+        };
+        let quoted = quote_bytes(&bytes);
+        if bytes.is_empty() {
+            Err(item.fault("`values` has an empty prefix; remove it"))
+        } else if width.is_some_and(|width| width != bytes.len()) {
+            Err(item.fault(format!(
+                "{quoted} does not have the field's `width`; correct it, or remove `width`"
+            )))
+        } else if !seen.insert(bytes.clone()) {
+            Err(item.fault(format!("`values` has {quoted} twice; remove one")))
+        } else {
+            Ok(bytes)
+        }
+    };
+    items.iter().map(prefix).collect()
+}
+
+fn numbered(attributes: &Attributes<'_>, kind: Option<Kind>) -> Result<Vec<Vec<u8>>, Fault> {
+    const WIDEST: usize = 20;
+    let count = attributes
+        .size("buckets", 1..=MAX_BUCKETS)?
+        .ok_or_else(|| {
+            attributes.fault("`buckets` is missing; add the number that the hash is divided by")
+        })?;
+    let default = if kind == Some(Kind::Bytes) {
+        Encoding::Java
+    } else {
+        Encoding::Text
+    };
+    let encoding = attributes
+        .choice("encoding", &ENCODINGS)?
+        .unwrap_or(default);
+    let width = match (attributes.size("width", 1..=WIDEST)?, encoding) {
+        (None, Encoding::Phoenix) => Some(1),
+        (None, Encoding::Java) => {
+            return Err(attributes
+                .fault("a binary bucket needs a `width`; add width = 1 for a single salt byte"));
+        }
+        (width, _) => width,
+    };
+    let spell = |bucket: usize| -> Vec<u8> {
+        let width = width.unwrap_or(1);
+        if encoding == Encoding::Text {
+            return format!("{bucket:0width$}").into();
+        }
+        let mut bytes = [[0; WIDEST].as_slice(), &(bucket as u16).to_be_bytes()].concat();
+        bytes.split_off(bytes.len() - width.max(if bucket > 0xFF { 2 } else { 1 }))
+    };
+    if let Some(width) = width.filter(|&width| spell(count - 1).len() > width) {
+        let message = format!(
+            "{count} buckets do not fit in a width of {width}; raise `width`, or lower `buckets`"
+        );
+        return Err(attributes.fault_in("buckets", message));
+    }
+    Ok((0..count).map(spell).collect())
+}

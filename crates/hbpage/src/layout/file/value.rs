@@ -1,0 +1,424 @@
+//! The attributes of a field that holds a value.
+
+use jiff::tz::TimeZone;
+
+use super::Fault;
+use super::attributes::Attributes;
+use crate::layout::codec::{
+    Codec, Encoding, Form, Meaning, Notation, Number, Pad, Pattern, Strftime,
+};
+use crate::layout::{Field, MAX_KEY_BYTES, Source};
+use crate::raw::Column;
+use crate::value::{Kind, quote};
+
+pub(super) const ATTRIBUTES: &[&str] = &[
+    "type",
+    "column",
+    "encoding",
+    "width",
+    "pad",
+    "unit",
+    "format",
+    "subtract_from",
+    "reverse_chars",
+    "descending",
+    "json",
+];
+pub(super) const ENCODINGS: [(&str, Encoding); 3] = [
+    ("text", Encoding::Text),
+    ("java", Encoding::Java),
+    ("phoenix", Encoding::Phoenix),
+];
+const MILLISECOND: i64 = 1_000_000;
+const UNITS: [(&str, i64); 4] = [
+    ("s", 1_000_000_000),
+    ("ms", MILLISECOND),
+    ("us", 1_000),
+    ("ns", 1),
+];
+
+pub(super) fn field(
+    name: &str,
+    attributes: &Attributes<'_>,
+    in_key: bool,
+    zone: &TimeZone,
+) -> Result<Field, Fault> {
+    attributes.forbid(&["of", "sign"], "a prefix with a `hash`")?;
+    let kind = kind(attributes)?.ok_or_else(|| {
+        let kinds = Kind::ALL.map(Kind::as_str).join(", ");
+        attributes.fault(format!("`type` is missing; use one of {kinds}"))
+    })?;
+    let encoding = attributes
+        .choice("encoding", &ENCODINGS)?
+        .unwrap_or(Encoding::Text);
+    if !kind.is_time() {
+        attributes.forbid(&["unit", "format"], "dates and timestamps")?;
+    }
+    if kind != Kind::Int {
+        attributes.forbid(&["json"], "ints")?;
+    }
+    if kind != Kind::Int && !kind.is_time() {
+        attributes.forbid(&["subtract_from"], "ints, dates and timestamps")?;
+    }
+    if encoding != Encoding::Text && !matches!(kind, Kind::Text | Kind::Bytes) {
+        attributes.forbid(
+            &["pad", "reverse_chars"],
+            "text, bytes and values stored as text",
+        )?;
+    }
+
+    let mut codec = Codec::new(kind, Form::Text, zone);
+    codec.in_key = in_key;
+    codec.width = attributes.size("width", 1..=MAX_KEY_BYTES)?;
+    codec.pad = pad(attributes, &codec)?;
+    codec.reverse_chars = attributes.flag("reverse_chars")?;
+    codec.descending = attributes.flag("descending")?;
+    let subtract_from = subtract_from(attributes)?;
+    codec.form = match (kind, encoding) {
+        (Kind::Text, _) => Form::Text,
+        (Kind::Bytes, _) => Form::Bytes,
+        (Kind::Int, _) => Form::Number(number(
+            Meaning::Int,
+            subtract_from,
+            encoding,
+            attributes,
+            &mut codec,
+        )?),
+        (Kind::Date | Kind::Timestamp, _) => time(subtract_from, encoding, attributes, &mut codec)?,
+        (Kind::Float, Encoding::Text) => Form::Float(encoding),
+        (Kind::Float, _) => {
+            binary_width(&[8, 4], attributes, &mut codec)?;
+            Form::Float(encoding)
+        }
+        (Kind::Decimal, Encoding::Text) => Form::Decimal(encoding),
+        (Kind::Decimal, _) => {
+            attributes.forbid(
+                &["width"],
+                "values of a fixed length, which a binary decimal is not",
+            )?;
+            Form::Decimal(encoding)
+        }
+        (Kind::Bool, Encoding::Text) => {
+            attributes.forbid(
+                &["width"],
+                r#"binary booleans (for "1" and "0", use an int)"#,
+            )?;
+            Form::Bool(encoding)
+        }
+        (Kind::Bool, _) => {
+            binary_width(&[1], attributes, &mut codec)?;
+            Form::Bool(encoding)
+        }
+    };
+
+    Ok(Field {
+        name: name.to_owned(),
+        source: source(attributes, in_key)?,
+        json_string: attributes.choice("json", &[("string", true), ("number", false)])?
+            == Some(true),
+        is_phoenix: encoding == Encoding::Phoenix,
+        definition: definition(&codec, encoding, subtract_from, attributes)?,
+        codec,
+    })
+}
+
+pub(super) fn kind(attributes: &Attributes<'_>) -> Result<Option<Kind>, Fault> {
+    attributes.choice("type", &Kind::ALL.map(|kind| (kind.as_str(), kind)))
+}
+
+pub(super) fn word<T: PartialEq>(choices: &[(&'static str, T)], chosen: &T) -> &'static str {
+    let found = choices.iter().find(|(_, choice)| choice == chosen);
+    found.map_or("", |(word, _)| word)
+}
+
+fn definition(
+    codec: &Codec,
+    encoding: Encoding,
+    subtract_from: Option<i64>,
+    attributes: &Attributes<'_>,
+) -> Result<String, Fault> {
+    let unit = attributes.choice("unit", &UNITS)?;
+    let format = attributes
+        .get("format")
+        .map(|format| format.text())
+        .transpose()?;
+    let words = [
+        Some(format!("{} {}", codec.kind, word(&ENCODINGS, &encoding))),
+        codec.width.map(|width| format!("width={width}")),
+        codec.pad.map(|pad| match pad {
+            Pad::Left(byte) => format!("left={byte}"),
+            Pad::Right(byte) => format!("right={byte}"),
+        }),
+        unit.map(|unit| format!("unit={}", word(&UNITS, &unit))),
+        subtract_from.map(|from| format!("subtract_from={from}")),
+        codec.reverse_chars.then(|| "reverse_chars".into()),
+        codec.descending.then(|| "descending".into()),
+        format.map(|format| format!("format={format}")),
+    ];
+    Ok(words.into_iter().flatten().collect::<Vec<_>>().join(" "))
+}
+
+fn source(attributes: &Attributes<'_>, in_key: bool) -> Result<Source, Fault> {
+    const MAX_FAMILY_BYTES: usize = 127;
+    let Some(item) = attributes.get("column") else {
+        return Ok(if in_key {
+            Source::Key
+        } else {
+            Source::HashInput
+        });
+    };
+    if in_key {
+        return Err(
+            item.fault("it is in the key and has a column too; give the column a field of its own")
+        );
+    }
+    let bytes = bytes::Bytes::from(item.bytes()?);
+    match bytes.iter().position(|&byte| byte == b':') {
+        Some(colon @ 1..=MAX_FAMILY_BYTES) => Ok(Source::Cell(Column {
+            family: bytes.slice(..colon),
+            qualifier: bytes.slice(colon + 1..),
+        })),
+        _ => Err(item.expected(r#""family:qualifier", such as "d:amount""#)),
+    }
+}
+
+fn pad(attributes: &Attributes<'_>, codec: &Codec) -> Result<Option<Pad>, Fault> {
+    let Some(item) = attributes.get("pad") else {
+        return Ok(None);
+    };
+    let sides = item.attributes(&["left", "right"])?;
+    let (side, pad): (_, fn(u8) -> Pad) = match (sides.get("left"), sides.get("right")) {
+        (Some(left), None) => (left, Pad::Left),
+        (None, Some(right)) => (right, Pad::Right),
+        _ => return Err(item.expected(r#"either { left = "0" } or { right = " " }"#)),
+    };
+    let [byte] = side.bytes()?[..] else {
+        return Err(side.expected(r#"one byte, such as "0" or '\x00'"#));
+    };
+    if codec.width.is_none() {
+        return Err(item.fault("`pad` needs a `width` to pad to; add one"));
+    }
+    // Digits are padded with zeros anyway, and stripping those would leave nothing of zero itself.
+    let is_implied =
+        pad(byte) == Pad::Left(b'0') && !matches!(codec.kind, Kind::Text | Kind::Bytes);
+    Ok((!is_implied).then(|| pad(byte)))
+}
+
+fn subtract_from(attributes: &Attributes<'_>) -> Result<Option<i64>, Fault> {
+    let Some(item) = attributes.get("subtract_from") else {
+        return Ok(None);
+    };
+    let is_max = item
+        .text()
+        .is_ok_and(|text| text.trim().eq_ignore_ascii_case("max"));
+    let from = if is_max {
+        Some(i64::MAX)
+    } else {
+        item.integer()
+    };
+    from.map(Some)
+        .ok_or_else(|| item.expected(r#"a whole number of up to 64 bits, or "max""#))
+}
+
+/// The first of `widths` is the default.
+fn binary_width(
+    widths: &[usize],
+    attributes: &Attributes<'_>,
+    codec: &mut Codec,
+) -> Result<usize, Fault> {
+    let width = *codec.width.get_or_insert(widths[0]);
+    if !widths.contains(&width) {
+        let widths: Vec<_> = widths.iter().rev().map(usize::to_string).collect();
+        let message = format!(
+            "this binary {} cannot have {width} bytes; use a `width` of {}",
+            codec.kind,
+            widths.join(" or ")
+        );
+        return Err(attributes.fault_in("width", message));
+    }
+    Ok(width)
+}
+
+fn number(
+    meaning: Meaning,
+    subtract_from: Option<i64>,
+    encoding: Encoding,
+    attributes: &Attributes<'_>,
+    codec: &mut Codec,
+) -> Result<Number, Fault> {
+    let mut number = Number {
+        meaning,
+        subtract_from,
+        notation: Notation::Digits(None),
+    };
+    let today = codec.kind.is_time().then(|| number.stored_today(codec));
+    if encoding != Encoding::Text {
+        let width = binary_width(&[8, 4, 2, 1], attributes, codec)?;
+        let largest = i64::MAX >> (64 - 8 * width);
+        if subtract_from.is_some_and(|from| from > largest || from < !largest) {
+            let message = format!(
+                "`subtract_from` does not fit in {width} bytes; the largest number that does is {largest}"
+            );
+            return Err(attributes.fault_in("subtract_from", message));
+        }
+        let ordinal =
+            today.map(|today| subtract_from.map_or(today, |from| i128::from(from) - today));
+        if ordinal.is_some_and(|ordinal| ordinal > largest.into()) {
+            let message = format!(
+                "today's times do not fit in {width} bytes; check `width`, and the unit or format"
+            );
+            return Err(attributes.fault_in("width", message));
+        }
+        number.notation = Notation::Binary {
+            width,
+            flip_sign: encoding == Encoding::Phoenix,
+        };
+        return Ok(number);
+    }
+
+    if let Some(today) = today {
+        if today < 0 {
+            let message = "`subtract_from` is less than today's times, which would be stored as negative digits; check it, and the unit or format";
+            return Err(attributes.fault_in("subtract_from", message));
+        }
+        let usual = match (&number.meaning, subtract_from) {
+            (Meaning::Calendar(pattern), None) => pattern.digits(),
+            _ => today.to_string().len(),
+        };
+        let width = *codec.width.get_or_insert(usual);
+        if width < usual {
+            let message = format!(
+                "today's times are stored as {usual} digits, so `width` cannot be {width}; remove it (Java's %0{width}d pads, but never cuts)"
+            );
+            return Err(attributes.fault_in("width", message));
+        }
+    }
+    number.notation = Notation::Digits(codec.width.filter(|_| codec.pad.is_none()));
+    Ok(number)
+}
+
+fn time(
+    subtract_from: Option<i64>,
+    encoding: Encoding,
+    attributes: &Attributes<'_>,
+    codec: &mut Codec,
+) -> Result<Form, Fault> {
+    let format = attributes
+        .get("format")
+        .map(|format| format.text())
+        .transpose()?;
+    let is_timestamp = codec.kind == Kind::Timestamp;
+    let unit = match (attributes.choice("unit", &UNITS)?, format, encoding) {
+        (Some(_), Some(_), _) => {
+            return Err(attributes.fault("a time has a `unit` or a `format`, not both; remove one"));
+        }
+        (None, Some(format), _) => {
+            return formatted(format, subtract_from, encoding, attributes, codec);
+        }
+        (None | Some(MILLISECOND), None, Encoding::Phoenix) => {
+            let widths: &[usize] = if is_timestamp && subtract_from.is_none() {
+                &[8, 12]
+            } else {
+                &[8]
+            };
+            let width = binary_width(widths, attributes, codec)?;
+            // A cell is read at its own length, whichever is written.
+            if width == 12 || (widths.len() > 1 && !codec.in_key) {
+                let notation = Notation::PhoenixTime { width };
+                return Ok(Form::Number(Number {
+                    meaning: Meaning::Count(1),
+                    subtract_from,
+                    notation,
+                }));
+            }
+            MILLISECOND
+        }
+        (Some(unit), None, _) => unit,
+        (None, None, Encoding::Text) if subtract_from.is_none() && !is_timestamp => {
+            return formatted("%Y-%m-%d", None, encoding, attributes, codec);
+        }
+        (None, None, Encoding::Text) if subtract_from.is_none() && !codec.in_key => {
+            return Ok(Form::AnyTime);
+        }
+        (None, None, _) => {
+            return Err(attributes.fault(
+                r#"nothing says how the time is stored; add unit = "ms" (or s, us, ns), or a format such as "%Y%m%d""#,
+            ));
+        }
+    };
+    number(
+        Meaning::Count(unit),
+        subtract_from,
+        encoding,
+        attributes,
+        codec,
+    )
+    .map(Form::Number)
+}
+
+fn formatted(
+    format: &str,
+    subtract_from: Option<i64>,
+    encoding: Encoding,
+    attributes: &Attributes<'_>,
+    codec: &mut Codec,
+) -> Result<Form, Fault> {
+    const MAX_FORMAT_BYTES: usize = 200;
+    let refuse = |cause: &str| {
+        attributes.fault_in("format", format!("the format {} {cause}", quote(format)))
+    };
+    if format.len() > MAX_FORMAT_BYTES {
+        return Err(refuse(&format!(
+            "has over {MAX_FORMAT_BYTES} bytes; shorten it"
+        )));
+    }
+    if !format.contains('%') {
+        return Err(refuse(
+            "is not a strftime pattern; Java's yyyyMMddHHmmssSSS is %Y%m%d%H%M%S%3f",
+        ));
+    }
+    let (form, width, has_time_of_day) = match Pattern::compile(format) {
+        Some(pattern) => {
+            let (width, has_time_of_day) = (pattern.width(), pattern.has_time_of_day());
+            if pattern.digits() == width && (codec.kind == Kind::Timestamp || !has_time_of_day) {
+                return number(
+                    Meaning::Calendar(pattern),
+                    subtract_from,
+                    encoding,
+                    attributes,
+                    codec,
+                )
+                .map(Form::Number);
+            }
+            let number = Number {
+                meaning: Meaning::Calendar(pattern),
+                subtract_from: None,
+                notation: Notation::Pattern,
+            };
+            (Form::Number(number), Some(width), has_time_of_day)
+        }
+        None => {
+            let general = Strftime::compile(format).map_err(|cause| {
+                refuse(&format!("cannot be read back ({cause}); it must spell a whole date, or else use the type text"))
+            })?;
+            let (width, has_time_of_day) = (general.width, general.has_time_of_day);
+            (Form::Strftime(general), width, has_time_of_day)
+        }
+    };
+    if has_time_of_day && codec.kind == Kind::Date {
+        return Err(refuse("has a time of day; use the type timestamp"));
+    }
+    if subtract_from.is_some() || encoding == Encoding::Java && codec.width.is_some() {
+        return Err(refuse(
+            "is not a number, so it cannot be subtracted or binary; use one of digits alone, such as %Y%m%d",
+        ));
+    }
+    match (width, codec.width) {
+        (Some(width), Some(given)) if width != given => {
+            return Err(refuse(&format!("always has {width} bytes; remove `width`")));
+        }
+        (Some(width), _) => (codec.width, codec.pad) = (Some(width), None),
+        (None, _) => {}
+    }
+    Ok(form)
+}

@@ -1,0 +1,190 @@
+//! Taking a row key apart.
+
+use super::{Field, Layout, Source};
+use crate::raw::RangeSet;
+use crate::value::quote_bytes;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum KeyPart {
+    Literal(Vec<u8>),
+    Field { index: usize, extent: Extent },
+}
+
+/// Where a key field ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Fixed(usize),
+    /// At the first occurrence of the whole literal that follows.
+    Delimited,
+    Rest,
+    /// This many bytes before the key's end.
+    AllButLast(usize),
+}
+
+#[derive(Debug)]
+pub(super) struct Key {
+    parts: Vec<KeyPart>,
+    /// If a time follows an undelimited field: its width, and the bytes that may stand there.
+    /// Without this rule, an id could not be told from a longer one by a range of keys.
+    time_after_id: Option<(usize, RangeSet)>,
+}
+
+/// Why a key does not have its layout's shape. It holds the position of the part at fault.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum KeyFault {
+    TooShort(usize),
+    NoDelimiter(usize),
+    NoLiteral(usize),
+    NoTimeAfter(usize),
+    Trailing(usize),
+}
+
+impl Key {
+    pub fn new(parts: Vec<KeyPart>, fields: &[Field]) -> Self {
+        let time_after_id = parts.windows(2).find_map(|pair| match pair {
+            [
+                KeyPart::Field {
+                    extent: Extent::AllButLast(_),
+                    ..
+                },
+                KeyPart::Field {
+                    index,
+                    extent: Extent::Fixed(width),
+                },
+            ] => Some((*width, fields[*index].plausible_times()?)),
+            _ => None,
+        });
+        Self {
+            parts,
+            time_after_id,
+        }
+    }
+
+    pub fn parts(&self) -> &[KeyPart] {
+        &self.parts
+    }
+
+    pub fn literal_after(&self, position: usize) -> &[u8] {
+        match self.parts.get(position + 1) {
+            Some(KeyPart::Literal(literal)) => literal,
+            _ => &[],
+        }
+    }
+}
+
+impl Layout {
+    /// Hands each field's index and place to `found`, from the left, for as long as the key fits.
+    #[inline]
+    pub(crate) fn split<'k>(
+        &self,
+        key: &'k [u8],
+        mut found: impl FnMut(usize, &'k [u8]),
+    ) -> Result<(), KeyFault> {
+        let shape = &self.shape.key;
+        let (mut rest, mut outcome) = (key, Ok(()));
+        for (position, part) in shape.parts.iter().enumerate() {
+            let (index, extent) = match part {
+                KeyPart::Literal(literal) => {
+                    rest = match (&literal[..], rest) {
+                        ([wanted], [byte, rest @ ..]) if wanted == byte => rest,
+                        (literal, _) => rest
+                            .strip_prefix(literal)
+                            .ok_or(KeyFault::NoLiteral(position))?,
+                    };
+                    continue;
+                }
+                KeyPart::Field { index, extent } => (*index, *extent),
+            };
+            let length = match extent {
+                Extent::Fixed(width) => Some(width),
+                Extent::Rest => Some(rest.len()),
+                Extent::AllButLast(after) => rest.len().checked_sub(after),
+                Extent::Delimited => {
+                    let end = find(rest, shape.literal_after(position));
+                    Some(end.ok_or(KeyFault::NoDelimiter(position))?)
+                }
+            };
+            let place;
+            (place, rest) = length
+                .and_then(|length| rest.split_at_checked(length))
+                .ok_or(KeyFault::TooShort(position))?;
+            match (extent, &shape.time_after_id) {
+                (Extent::AllButLast(_), Some((width, times)))
+                    if !times.contains(&rest[..*width]) =>
+                {
+                    outcome = Err(KeyFault::NoTimeAfter(position));
+                }
+                _ => found(index, place),
+            }
+        }
+        match rest.len() {
+            0 => outcome,
+            extra => Err(KeyFault::Trailing(extra)),
+        }
+    }
+
+    /// A key field's bytes, if everything before it could be passed.
+    pub(crate) fn place<'k>(&self, key: &'k [u8], field: usize) -> Option<&'k [u8]> {
+        let mut wanted = None;
+        let _ = self.split(key, |index, place| {
+            if index == field {
+                wanted = Some(place);
+            }
+        });
+        wanted
+    }
+
+    /// Checks a prefix's place. Whether it is the right hash is another matter.
+    #[inline]
+    pub(crate) fn check_prefix(&self, field: usize, place: &[u8]) -> Result<(), String> {
+        match self.buckets() {
+            Some(buckets) if buckets.field == field && !buckets.contains(place) => Err(format!(
+                "{} is none of the {} buckets",
+                quote_bytes(place),
+                buckets.prefixes.len()
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn explain_fault(&self, fault: KeyFault) -> String {
+        let name = |position: usize| match &self.key_parts()[position] {
+            KeyPart::Field { index, .. } => format!("`{}`", self.fields()[*index].name),
+            KeyPart::Literal(literal) => quote_bytes(literal),
+        };
+        let is_phoenix = |field: &Field| field.source == Source::Key && field.is_phoenix;
+        let nulls = match self.fields().iter().any(is_phoenix) {
+            true => {
+                " (Phoenix leaves separators out for null key columns, which are not supported)"
+            }
+            false => "",
+        };
+        match fault {
+            KeyFault::TooShort(at) => format!("the key is too short for {}", name(at)),
+            KeyFault::NoDelimiter(at) => {
+                format!("the key has no {} after {}{nulls}", name(at + 1), name(at))
+            }
+            KeyFault::NoLiteral(0) => format!("the key does not begin with {}", name(0)),
+            KeyFault::NoLiteral(at) => {
+                format!("the key has no {} after {}", name(at), name(at - 1))
+            }
+            KeyFault::NoTimeAfter(at) => format!(
+                "{} is not a time in the years 1970 to 9999, so the end of {} is unknown",
+                name(at + 1),
+                name(at)
+            ),
+            KeyFault::Trailing(1) => "the key has 1 byte too many".into(),
+            KeyFault::Trailing(extra) => format!("the key has {extra} bytes too many"),
+        }
+    }
+}
+
+#[inline]
+pub(super) fn find(bytes: &[u8], literal: &[u8]) -> Option<usize> {
+    match literal {
+        // Key fields are too short to repay a vector search's set-up.
+        [wanted] => bytes.iter().position(|byte| byte == wanted),
+        _ => memchr::memmem::find(bytes, literal),
+    }
+}

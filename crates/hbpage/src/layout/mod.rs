@@ -1,0 +1,324 @@
+//! Layouts: how field values become key and cell bytes, and back.
+
+mod codec;
+mod encode;
+mod field;
+mod file;
+mod key;
+mod prefix;
+mod typed;
+
+use std::fmt::Write;
+use std::io::Read;
+use std::path::Path;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use jiff::tz::TimeZone;
+
+pub(crate) use codec::CellForm;
+pub(crate) use encode::FieldError;
+pub use field::Field;
+pub(crate) use field::Source;
+pub(crate) use key::{Extent, KeyPart};
+pub(crate) use prefix::{Buckets, Hash};
+pub(crate) use typed::parse_day;
+
+use crate::raw::Column;
+use crate::value::{escape_bytes, quote};
+use crate::{Error, ErrorKind, Result};
+
+const MAX_FILE_BYTES: usize = 1 << 20;
+/// HBase's limit on a row key.
+const MAX_KEY_BYTES: usize = 32_767;
+
+/// The description of one table: how its row keys are built, and what its columns hold.
+///
+/// Cloning is cheap.
+///
+/// ```
+/// let layout: hbpage::Layout = r#"
+///     table = "orders"
+///     key = "{user}_{day}"
+///     time = "day"
+///
+///     [fields]
+///     user = { type = "text" }
+///     day = { type = "date", format = "%Y%m%d" }
+///     amount = { type = "decimal", column = "d:amount" }
+/// "#.parse()?;
+/// assert_eq!(layout.fields().len(), 3);
+/// # Ok::<(), hbpage::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Layout {
+    table: Arc<str>,
+    shape: Arc<Shape>,
+}
+
+/// All of a layout but the table's name.
+#[derive(Debug)]
+struct Shape {
+    template: String,
+    zone: TimeZone,
+    fields: Vec<Field>,
+    time: Option<usize>,
+    key: key::Key,
+    buckets: Option<Buckets>,
+    /// In key order.
+    hashes: Vec<Hash>,
+    /// Each column with its field, in HBase's order.
+    columns: Vec<(Column, usize)>,
+    families: Vec<Bytes>,
+}
+
+impl Layout {
+    /// Reads a layout file.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`ErrorKind::Layout`], naming the line at fault, if the file cannot be read, is
+    /// larger than 1 MiB, or describes keys that cannot be decoded without guessing.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let mut bytes = Vec::new();
+        let refuse = |cause: &dyn std::fmt::Display| {
+            let message = format!("cannot read the layout {}: {cause}", path.display());
+            Error::new(ErrorKind::Layout, message)
+        };
+        std::fs::File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(|cause| refuse(&cause))?;
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(refuse(&file::TOO_LARGE));
+        }
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(refuse(&"it is not UTF-8 text; save it as UTF-8"));
+        }
+        file::read(&text, &path.display().to_string())
+    }
+
+    /// Reads the text of a layout file.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`Layout::load`] does.
+    pub fn parse(text: &str) -> Result<Self> {
+        file::read(text, "layout")
+    }
+
+    /// The layout of a table about which nothing is known. Its rows show `_key` and `cells`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if HBase allows no table of that name.
+    pub fn raw(table: &str) -> Result<Self> {
+        let fields = vec![Field::whole_key()];
+        let whole = KeyPart::Field {
+            index: 0,
+            extent: Extent::Rest,
+        };
+        let shape = Shape {
+            template: "{_key}".into(),
+            zone: TimeZone::UTC,
+            key: key::Key::new(vec![whole], &fields),
+            fields,
+            time: None,
+            buckets: None,
+            hashes: Vec::new(),
+            columns: Vec::new(),
+            families: Vec::new(),
+        };
+        Ok(Self {
+            table: table_name(table).map_err(Error::request)?,
+            shape: Arc::new(shape),
+        })
+    }
+
+    /// The same layout for another table, named `name` or `namespace:name`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if HBase allows no table of that name.
+    pub fn with_table(&self, table: &str) -> Result<Self> {
+        Ok(Self {
+            table: table_name(table).map_err(Error::request)?,
+            shape: self.shape.clone(),
+        })
+    }
+
+    /// The table, as `name` or `namespace:name`.
+    pub fn table(&self) -> &str {
+        &self.table
+    }
+
+    /// The `key` template, as the file has it.
+    pub fn key_template(&self) -> &str {
+        &self.shape.template
+    }
+
+    /// All fields, in the file's order.
+    pub fn fields(&self) -> &[Field] {
+        &self.shape.fields
+    }
+
+    /// The field of that name.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields().iter().find(|field| field.name == name)
+    }
+
+    /// The field that a query's time range bounds.
+    pub fn time_field(&self) -> Option<&Field> {
+        self.shape.time.map(|index| &self.shape.fields[index])
+    }
+
+    /// The zone of dates, of times without an offset, and of output.
+    pub fn timezone(&self) -> &TimeZone {
+        &self.shape.zone
+    }
+
+    pub(crate) fn is_raw(&self) -> bool {
+        self.fields()[0].name == "_key"
+    }
+
+    pub(crate) fn index_of(&self, name: &str) -> Result<usize> {
+        let fields = self.fields();
+        fields
+            .iter()
+            .position(|field| field.name == name)
+            .ok_or_else(|| {
+                let usable = fields.iter().filter(|field| field.source != Source::Prefix);
+                let names: Vec<_> = usable.map(Field::name).collect();
+                let remedy = match nearest(name, names.iter().copied().chain(["_key", "_written"]))
+                {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => format!("the fields are {}", names.join(", ")),
+                };
+                Error::request(format!("there is no field {}; {remedy}", quote(name)))
+            })
+    }
+
+    /// The families that the layout names, in order. If it names none, any family makes a row.
+    pub(crate) fn families(&self) -> &[Bytes] {
+        &self.shape.families
+    }
+
+    /// The field that a cell belongs to.
+    #[inline]
+    pub(crate) fn field_of_column(&self, family: &[u8], qualifier: &[u8]) -> Option<usize> {
+        const FEW: usize = 16;
+        let columns = &self.shape.columns;
+        let position = if columns.len() <= FEW {
+            columns
+                .iter()
+                .position(|(column, _)| column.qualifier == qualifier && column.family == family)
+        } else {
+            let found = columns.binary_search_by_key(&(family, qualifier), |(column, _)| {
+                (&column.family, &column.qualifier)
+            });
+            found.ok()
+        };
+        position.map(|position| columns[position].1)
+    }
+
+    pub(crate) fn key_parts(&self) -> &[KeyPart] {
+        self.shape.key.parts()
+    }
+
+    pub(crate) fn buckets(&self) -> Option<&Buckets> {
+        self.shape.buckets.as_ref()
+    }
+
+    pub(crate) fn hashes(&self) -> &[Hash] {
+        &self.shape.hashes
+    }
+
+    /// All that decides the bytes and order of keys. Cursors hold a hash of it, so its spelling
+    /// must never change.
+    pub(crate) fn key_definition(&self) -> String {
+        let mut text = format!("zone {}\n", file::zone_name(self.timezone()));
+        for part in self.key_parts() {
+            match part {
+                KeyPart::Literal(bytes) => text += &format!("literal {}\n", escape_bytes(bytes)),
+                KeyPart::Field { index, .. } => self.define(*index, &mut text),
+            }
+        }
+        for &input in self.hashes().iter().flat_map(|hash| &hash.inputs) {
+            if !self.fields()[input].is_key() {
+                self.define(input, &mut text);
+            }
+        }
+        text
+    }
+
+    /// As [`Self::key_definition`], for all that decides which rows there are and what they hold.
+    pub(crate) fn definition(&self) -> String {
+        let time = self.time_field().map_or("", Field::name);
+        let mut text = format!(
+            "table {}\ntime {time}\n{}",
+            self.table,
+            self.key_definition()
+        );
+        for (_, index) in &self.shape.columns {
+            text += &format!(
+                "column {} ",
+                self.fields()[*index].column().unwrap_or_default()
+            );
+            self.define(*index, &mut text);
+        }
+        text
+    }
+
+    fn define(&self, index: usize, text: &mut String) {
+        let field = &self.fields()[index];
+        let _ = writeln!(text, "field {} {}", field.name, field.definition);
+    }
+}
+
+impl FromStr for Layout {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text)
+    }
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
+    const LONGEST_SLIP: usize = 64;
+    if word.len() > LONGEST_SLIP {
+        return None;
+    }
+    let word = word.to_lowercase();
+    let distance = |name: &str| strsim::damerau_levenshtein(&word, &name.to_lowercase());
+    (candidates.into_iter())
+        .filter(|name| name.len() <= LONGEST_SLIP)
+        .map(|name| (distance(name), name))
+        .filter(|(distance, name)| {
+            *distance <= name.chars().count().div_ceil(3).min(name.len() - 1)
+        })
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, name)| name)
+}
+
+/// Applies the rules of HBase's `TableName`.
+fn table_name(text: &str) -> Result<Arc<str>, String> {
+    let (namespace, name) = text.split_once(':').unwrap_or(("default", text));
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let is_legal = !namespace.is_empty()
+        && namespace.chars().all(is_word)
+        && name.starts_with(is_word)
+        && name.chars().all(|c| is_word(c) || c == '-' || c == '.');
+    if !is_legal {
+        return Err(format!(
+            "{} is not a table name; write `name` or `namespace:name` with letters, digits, `_`, `-` and `.`",
+            quote(text)
+        ));
+    }
+    Ok(if namespace == "default" { name } else { text }.into())
+}

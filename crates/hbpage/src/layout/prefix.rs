@@ -1,0 +1,273 @@
+//! Prefixes that spread rows over regions: buckets and hashes.
+
+use md5::{Digest, Md5};
+
+use super::{KeyPart, Layout};
+use crate::value::{Kind, Value};
+use crate::{Error, Result};
+
+pub(super) const MAX_BUCKETS: usize = 4096;
+
+/// A prefix with few enough values that all are read and merged.
+#[derive(Clone, Debug)]
+pub(crate) struct Buckets {
+    pub field: usize,
+    /// The field's stored bytes, by bucket.
+    pub prefixes: Vec<Vec<u8>>,
+    sorted: Vec<Vec<u8>>,
+}
+
+impl Buckets {
+    pub(super) fn new(field: usize, prefixes: Vec<Vec<u8>>) -> Self {
+        let mut sorted = prefixes.clone();
+        sorted.sort_unstable();
+        Self {
+            field,
+            prefixes,
+            sorted,
+        }
+    }
+
+    pub fn contains(&self, place: &[u8]) -> bool {
+        self.sorted
+            .binary_search_by(|prefix| prefix[..].cmp(place))
+            .is_ok()
+    }
+}
+
+/// A prefix whose formula is known.
+#[derive(Clone, Debug)]
+pub(crate) struct Hash {
+    pub field: usize,
+    /// The fields that `of` names, once each. Empty if the input is the rest of the key.
+    pub inputs: Vec<usize>,
+    pub(super) function: Function,
+    pub(super) of: Vec<Piece>,
+}
+
+/// A part of a hash's input.
+#[derive(Clone, Debug)]
+pub(super) enum Piece {
+    Literal(Vec<u8>),
+    Field { index: usize, stored: bool },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Function {
+    Md5 { width: usize, hex: bool },
+    Bucket(Formula, Sign),
+}
+
+/// How bytes become the number whose remainder is the bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Formula {
+    JavaString,
+    JavaBytes,
+    Value,
+}
+
+/// How a negative hash is given a bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Sign {
+    Abs,
+    Mask,
+    Floor,
+}
+
+impl Formula {
+    pub fn bucket(self, input: &[u8], sign: Sign, buckets: usize) -> Option<usize> {
+        let step = |hash: i32, unit: i32| hash.wrapping_mul(31).wrapping_add(unit);
+        let (hash, mask): (i128, i128) = match self {
+            Self::JavaString => {
+                let text = String::from_utf8_lossy(input);
+                (
+                    text.encode_utf16().map(i32::from).fold(0, step).into(),
+                    i32::MAX.into(),
+                )
+            }
+            Self::JavaBytes => {
+                let signed = input.iter().map(|&byte| i32::from(byte as i8));
+                (signed.fold(1, step).into(), i32::MAX.into())
+            }
+            Self::Value => (
+                str::from_utf8(input).ok()?.parse::<i128>().ok()?,
+                i64::MAX.into(),
+            ),
+        };
+        let buckets = buckets as i128;
+        let bucket = match sign {
+            Sign::Abs => (hash % buckets).abs(),
+            Sign::Mask => (hash & mask) % buckets,
+            Sign::Floor => hash.rem_euclid(buckets),
+        };
+        Some(bucket as usize)
+    }
+}
+
+/// The first `width` bytes of the digest, or of its lower-case hex.
+pub(crate) fn md5_prefix(input: &[u8], width: usize, hex: bool) -> Vec<u8> {
+    let digest = Md5::digest(input);
+    if !hex {
+        return digest[..width].to_vec();
+    }
+    let nibbles = digest.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    nibbles
+        .take(width)
+        .map(|nibble| b"0123456789abcdef"[usize::from(nibble)])
+        .collect()
+}
+
+impl Hash {
+    /// The prefix of rows whose inputs equal these values, given in the order of `inputs`.
+    pub fn stored(&self, layout: &Layout, inputs: &[Value<'_>]) -> Option<Vec<u8>> {
+        if self.inputs.is_empty() {
+            return None;
+        }
+        let input = self.input(&[], |index, stored| {
+            let field = &layout.fields()[index];
+            let value = (self.inputs.iter().zip(inputs))
+                .find_map(|(input, value)| (*input == index).then_some(value))
+                .ok_or(())?;
+            // 1.5 equals 1.50, and their hashes differ.
+            let has_many_spellings = matches!(field.kind(), Kind::Float | Kind::Decimal);
+            match stored {
+                _ if has_many_spellings => None,
+                true => field.codec.spelling(value),
+                false => field.codec.plain(value),
+            }
+            .ok_or(())
+        });
+        self.of(layout, &input.ok()?)
+    }
+
+    /// Whether the key's prefix is the hash of the key's own fields. True if it lacks one of them.
+    pub fn holds(&self, layout: &Layout, key: &[u8]) -> bool {
+        let fields = layout.fields();
+        if self.inputs.iter().any(|&input| !fields[input].is_key()) {
+            return true;
+        }
+        let (mut own, mut rest) = (None, None);
+        let _ = layout.split(key, |index, place| {
+            if index == self.field {
+                own = Some(place);
+            }
+        });
+        if let Some(own) = own {
+            let is_own = |part: &KeyPart| matches!(part, KeyPart::Field { index, .. } if *index == self.field);
+            let position = layout
+                .key_parts()
+                .iter()
+                .position(is_own)
+                .unwrap_or_default();
+            let end = own.as_ptr().addr() - key.as_ptr().addr() + own.len();
+            rest = key[end..].strip_prefix(layout.shape.key.literal_after(position));
+        }
+        let input = self.input(rest.unwrap_or_default(), |index, stored| {
+            let place = layout.place(key, index).ok_or(())?;
+            let value = fields[index].read(place).map_err(drop)?;
+            match stored {
+                true => Ok(place.to_vec()),
+                false => fields[index].codec.plain(&value).ok_or(()),
+            }
+        });
+        own.is_some() && input.is_ok_and(|input| self.of(layout, &input).as_deref() == own)
+    }
+
+    /// Fills in `of`, or takes the `rest` of the key. `field` is told whether stored bytes are wanted.
+    pub(super) fn input<E>(
+        &self,
+        rest: &[u8],
+        mut field: impl FnMut(usize, bool) -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
+        if self.of.is_empty() {
+            return Ok(rest.to_vec());
+        }
+        let mut input = Vec::new();
+        for piece in &self.of {
+            match piece {
+                Piece::Literal(literal) => input.extend_from_slice(literal),
+                Piece::Field { index, stored } => input.extend(field(*index, *stored)?),
+            }
+        }
+        Ok(input)
+    }
+
+    pub(super) fn of(&self, layout: &Layout, input: &[u8]) -> Option<Vec<u8>> {
+        match self.function {
+            Function::Md5 { width, hex } => Some(md5_prefix(input, width, hex)),
+            Function::Bucket(formula, sign) => {
+                let prefixes = &layout.buckets()?.prefixes;
+                Some(prefixes[formula.bucket(input, sign, prefixes.len())?].clone())
+            }
+        }
+    }
+}
+
+impl Layout {
+    /// The keys at which to split a new table into `regions` even shares of its leading bucket or
+    /// hash prefix.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the key has no such prefix, or if that has fewer values than `regions`.
+    pub fn split_keys(&self, regions: usize) -> Result<Vec<Vec<u8>>> {
+        if !(1..=MAX_BUCKETS).contains(&regions) {
+            return Err(Error::request(format!(
+                "--regions must be 1 to {MAX_BUCKETS}"
+            )));
+        }
+        if regions == 1 {
+            return Ok(Vec::new());
+        }
+        let (lead, first) = match self.key_parts() {
+            [KeyPart::Literal(lead), KeyPart::Field { index, .. }, ..] => (&lead[..], Some(*index)),
+            [KeyPart::Field { index, .. }, ..] => (&[][..], Some(*index)),
+            _ => (&[][..], None),
+        };
+        let function = self.hashes().iter().find(|hash| Some(hash.field) == first);
+        let shares = |values: u64| {
+            if values < regions as u64 {
+                return Err(Error::request(format!(
+                    "the key's prefix has only {values} values; ask for at most that many regions, or use --split-at"
+                )));
+            }
+            Ok((1..regions as u64).map(move |region| region * values / regions as u64))
+        };
+        let prefixes: Vec<_> = match (self.buckets(), function.map(|hash| hash.function)) {
+            (Some(buckets), _) => {
+                // With its delimiter, bucket 1 may sort after bucket 10.
+                let delimiter = self.shape.key.literal_after(usize::from(!lead.is_empty()));
+                let is_fixed = self.fields()[buckets.field].codec.width.is_some();
+                let start = |prefix: &Vec<u8>| {
+                    [&prefix[..], if is_fixed { &[] } else { delimiter }].concat()
+                };
+                let mut starts: Vec<_> = buckets.prefixes.iter().map(start).collect();
+                starts.sort_unstable();
+                shares(starts.len() as u64)?
+                    .map(|share| starts[share as usize].clone())
+                    .collect()
+            }
+            (_, Some(Function::Md5 { width, hex: true })) => {
+                let width = width.min(8);
+                shares(1 << (4 * width))?
+                    .map(|share| format!("{share:0width$x}").into())
+                    .collect()
+            }
+            (_, Some(Function::Md5 { width, hex: false })) => {
+                let width = width.min(4);
+                shares(1 << (8 * width))?
+                    .map(|share| share.to_be_bytes()[8 - width..].into())
+                    .collect()
+            }
+            _ => {
+                return Err(Error::request(
+                    "--regions needs a key that begins with a bucket or hash prefix; give the region boundaries with --split-at",
+                ));
+            }
+        };
+        Ok(prefixes
+            .iter()
+            .map(|prefix| [lead, prefix].concat())
+            .collect())
+    }
+}

@@ -1,0 +1,17 @@
+//! What a store is asked to write.
+
+use bytes::Bytes;
+
+/// A column's address within a row. Columns sort as HBase sorts them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Column {
+    pub family: Bytes,
+    pub qualifier: Bytes,
+}
+
+/// New values for some columns of one row. `None` deletes every version of its column.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RowWrite {
+    pub key: Vec<u8>,
+    pub cells: Vec<(Column, Option<Vec<u8>>)>,
+}

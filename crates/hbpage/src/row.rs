@@ -1,0 +1,198 @@
+//! Rows, decoded when their values are asked for.
+
+mod columns;
+mod serde;
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+pub use self::columns::Columns;
+use self::columns::Origin;
+use crate::layout::{Field, Source};
+use crate::value::{Value, write_escaped};
+
+/// One row of a table, seen through a layout.
+///
+/// A row that does not fit its layout is a *misfit*: [`Row::error`] gives the cause, and the
+/// values that cannot be read are null. Serializing a row gives the object that pages hold.
+#[derive(Clone)]
+pub struct Row {
+    stored: hbpage_hbase::Row,
+    columns: Columns,
+}
+
+impl Row {
+    pub(crate) fn new(stored: hbpage_hbase::Row, columns: Columns) -> Self {
+        Self { stored, columns }
+    }
+
+    pub(crate) fn stored(&self) -> &hbpage_hbase::Row {
+        &self.stored
+    }
+
+    /// The whole stored key.
+    pub fn key(&self) -> &[u8] {
+        self.stored.key()
+    }
+
+    /// The newest timestamp among the fetched cells, in milliseconds since 1970.
+    pub fn written(&self) -> i64 {
+        let timestamps = self.stored.cells().map(|cell| cell.timestamp);
+        timestamps.max().unwrap_or_default()
+    }
+
+    /// The family, qualifier and value of each fetched cell, as stored.
+    pub fn cells(&self) -> impl Iterator<Item = (&[u8], &[u8], &[u8])> {
+        self.stored
+            .cells()
+            .map(|cell| (cell.family, cell.qualifier, cell.value))
+    }
+
+    /// The key taken apart: each field, prefixes too, with its bytes.
+    pub fn key_fields(&self) -> Vec<(&Field, &[u8])> {
+        let layout = self.columns.layout();
+        let mut places = Vec::new();
+        let _ = layout.split(self.key(), |index, place| {
+            places.push((&layout.fields()[index], place))
+        });
+        places
+    }
+
+    /// What the query selected.
+    pub fn columns(&self) -> &Columns {
+        &self.columns
+    }
+
+    /// A field's value, or `None` if rows have no such field.
+    ///
+    /// A cell that the query did not select may not have been fetched, and is then null.
+    pub fn get(&self, name: &str) -> Option<Value<'_>> {
+        let origin = Origin::of(self.columns.layout(), name).ok()?;
+        let value = match origin {
+            Origin::Field(index) => self.field(index),
+            built_in => self.built_in(built_in),
+        };
+        Some(value.unwrap_or(Value::Null))
+    }
+
+    /// The selected values, in the order of [`Row::columns`].
+    pub fn values(&self) -> Vec<Value<'_>> {
+        let mut values = Vec::with_capacity(self.columns.len());
+        self.decode(|_, value| values.push(value));
+        values
+    }
+
+    /// Why the row does not fit its layout, if it does not.
+    pub fn error(&self) -> Option<String> {
+        self.decode(|_, _| {})
+    }
+
+    /// One field of the layout. It is null if the row has no such cell.
+    pub(crate) fn field(&self, index: usize) -> Result<Value<'_>, String> {
+        let layout = self.columns.layout();
+        let field = &layout.fields()[index];
+        match field.source() {
+            Source::Cell(column) => self
+                .stored
+                .cells()
+                .find(|cell| column.qualifier == cell.qualifier && column.family == cell.family)
+                .map_or(Ok(Value::Null), |cell| field.read(cell.value)),
+            Source::Key | Source::Prefix => match layout.place(self.key(), index) {
+                Some(place) => field.read(place),
+                None => Err("the key has no place for it".into()),
+            },
+            Source::HashInput => Err("only its hash is stored".into()),
+        }
+    }
+
+    /// Hands each selected value and its position to `each`, and returns [`Row::error`].
+    #[inline]
+    pub(crate) fn decode<'a>(&'a self, mut each: impl FnMut(usize, Value<'a>)) -> Option<String> {
+        const FEW_FIELDS: usize = 16;
+        let layout = self.columns.layout();
+        let fields = layout.fields();
+        let (mut few, mut many) = ([None; FEW_FIELDS], Vec::new());
+        let places: &mut [Option<&[u8]>] = few.get_mut(..fields.len()).unwrap_or_else(|| {
+            many.resize(fields.len(), None);
+            &mut many
+        });
+
+        let shape = layout.split(self.key(), |index, place| places[index] = Some(place));
+        if !layout.families().is_empty() {
+            for cell in self.stored.cells() {
+                if let Some(index) = layout.field_of_column(cell.family, cell.qualifier) {
+                    places[index].get_or_insert(cell.value);
+                }
+            }
+        }
+
+        let mut error = shape.err().map(|fault| layout.explain_fault(fault));
+        let mut blame = |field: &Field, cause: String| {
+            error.get_or_insert_with(|| format!("field `{}`: {cause}", field.name()));
+            Value::Null
+        };
+        for (position, (field, origin)) in self.columns.selected().iter().enumerate() {
+            let value = match *origin {
+                Origin::Field(index) => {
+                    places[index].map_or(Ok(Value::Null), |place| field.read(place))
+                }
+                built_in => self.built_in(built_in),
+            };
+            each(position, value.unwrap_or_else(|cause| blame(field, cause)));
+        }
+        for &index in self.columns.unselected() {
+            let (field, Some(place)) = (&fields[index], places[index]) else {
+                continue;
+            };
+            let checked = match field.source() {
+                Source::Prefix => layout.check_prefix(index, place),
+                _ => field.read(place).map(drop),
+            };
+            if let Err(cause) = checked {
+                blame(field, cause);
+            }
+        }
+        error
+    }
+
+    fn built_in(&self, origin: Origin) -> Result<Value<'_>, String> {
+        match origin {
+            Origin::Field(index) => self.field(index),
+            Origin::Key => Ok(Value::Bytes(self.key().into())),
+            Origin::Written => Timestamp::from_millisecond(self.written())
+                .map(Value::Timestamp)
+                .map_err(|_| {
+                    format!(
+                        "the cell timestamp {} is not milliseconds since 1970",
+                        self.written()
+                    )
+                }),
+            Origin::Cells => {
+                let mut text = Vec::new();
+                for (family, qualifier, value) in self.cells() {
+                    for (part, end) in [(family, b':'), (qualifier, b'='), (value, b' ')] {
+                        write_escaped(part, &mut text);
+                        text.push(end);
+                    }
+                }
+                text.pop();
+                Ok(Value::Text(text.into_iter().map(char::from).collect()))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = f.debug_struct("Row");
+        let error = self.decode(|position, value| {
+            row.field(self.columns.selected()[position].0.name(), &value);
+        });
+        if let Some(error) = error {
+            row.field("_key", &crate::escape_bytes(self.key()))
+                .field("_error", &error);
+        }
+        row.finish()
+    }
+}
