@@ -56,6 +56,8 @@ public final class Control {
     ClassLoader loader =
         LOADERS.computeIfAbsent(
             new File(call.text()).toURI().toURL(), url -> new URLClassLoader(new URL[] {url}));
+    // On finding a location stale, this client asks for a table's state in a way that 1.x lacks.
+    connection.clearRegionLocationCache();
     String fixture = call.text();
     int dot = fixture.lastIndexOf('.');
     try {
