@@ -1,6 +1,46 @@
 //! A native, asynchronous HBase client that needs no JVM or gateway.
+//!
+//! ```no_run
+//! use hbpage_hbase::{Client, Config, Scan};
+//!
+//! # async fn example() -> hbpage_hbase::Result<()> {
+//! let client = Client::new(Config::from_uri("hbase+zk://zk1:2181/hbase")?)?;
+//! let mut scan = Scan::new("orders");
+//! scan.start = b"u1$".to_vec();
+//! scan.limit = Some(20);
+//! let mut scanner = client.scan(scan);
+//! while let Some(batch) = scanner.next().await? {
+//!     for row in &batch.rows {
+//!         println!("{}", row.key().escape_ascii());
+//!     }
+//! }
+//! client.close().await;
+//! # Ok(())
+//! # }
+//! ```
 
+mod admin;
+mod client;
+mod config;
+mod error;
+mod fault;
+mod filter;
+#[doc(hidden)]
+pub mod fuzz;
+mod net;
+mod regions;
+mod registry;
+mod retry;
 mod row;
+mod scan;
 mod wire;
+mod write;
 
+pub use client::Client;
+pub use config::Config;
+pub use error::{Error, ErrorKind, Result};
+pub use filter::{Filter, ValueTest};
+pub use regions::Region;
 pub use row::{Cell, Row};
+pub use scan::{Batch, Scan, Scanner};
+pub use write::Mutation;

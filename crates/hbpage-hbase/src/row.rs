@@ -47,6 +47,11 @@ impl Row {
         Row { cells }
     }
 
+    /// The cells as they came, for joining the pieces of a row.
+    pub(crate) fn encoded(&self) -> &[u8] {
+        &self.cells
+    }
+
     /// The row key.
     #[inline]
     pub fn key(&self) -> &[u8] {

@@ -1,0 +1,296 @@
+//! One connection, shared by any number of concurrent calls.
+//!
+//! A caller writes its request itself when the socket has room, which saves a hop between tasks.
+//! One background task reads the replies, and writes whatever did not fit.
+
+use std::collections::{HashMap, VecDeque};
+use std::future::poll_fn;
+use std::io;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker, ready};
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use prost::Message;
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+use tokio::time::{Instant, timeout_at};
+
+use super::dial::read_frame;
+use super::lock;
+use crate::ErrorKind;
+use crate::fault::{Attempt, Cure, Fault};
+use crate::wire::frame::{self, CONNECTION_FAILED, MAX_REPLY, Reply, Request};
+
+/// Holds a typical page. A longer reply is read past this buffer.
+const READ_BUFFER: usize = 32 << 10;
+
+pub(crate) type Reader = Box<dyn AsyncRead + Send + Unpin>;
+pub(crate) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+
+pub(crate) struct Connection {
+    shared: Arc<Shared>,
+    next_call_id: AtomicU32,
+    runtime: Handle,
+    driver: AbortHandle,
+}
+
+struct Shared {
+    /// The server, as messages name it.
+    name: String,
+    /// Those who await a reply, or why the connection is dead.
+    waiting: Mutex<Result<HashMap<u32, oneshot::Sender<Attempt<Reply>>>, Fault>>,
+    outgoing: Mutex<Outgoing>,
+    replies: AtomicU64,
+}
+
+struct Outgoing {
+    writer: Writer,
+    queue: VecDeque<Bytes>,
+    /// The socket is full, so the driver alone writes until it has caught up.
+    backlogged: bool,
+    driver: Waker,
+}
+
+impl Connection {
+    /// Takes over a stream. `greeting` leaves together with the first request.
+    pub fn start(name: String, reader: Reader, writer: Writer, greeting: Vec<u8>) -> Self {
+        let shared = Arc::new(Shared {
+            name,
+            waiting: Mutex::new(Ok(HashMap::new())),
+            outgoing: Mutex::new(Outgoing {
+                writer,
+                queue: VecDeque::from([greeting.into()]),
+                backlogged: false,
+                driver: Waker::noop().clone(),
+            }),
+            replies: AtomicU64::new(0),
+        });
+        let driver = Driver(Arc::clone(&shared));
+        Self {
+            shared,
+            next_call_id: AtomicU32::new(0),
+            runtime: Handle::current(),
+            driver: tokio::spawn(driver.run(reader)).abort_handle(),
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        lock(&self.shared.waiting).is_ok()
+    }
+
+    /// Sends a request that the server drops unanswered after `timeout`.
+    pub fn send(self: Arc<Self>, request: &Request<impl Message>, timeout: Duration) -> Call {
+        let id = self.next_call_id.fetch_add(1, Relaxed) & i32::MAX as u32;
+        let frame = request.encode(id, timeout.as_millis().clamp(1, i32::MAX as u128) as u32);
+        let (sender, reply) = oneshot::channel();
+        let replies_before = self.shared.replies.load(Relaxed);
+        let registered = match &mut *lock(&self.shared.waiting) {
+            Ok(waiting) => waiting.insert(id, sender).is_none(),
+            Err(_) => false,
+        };
+        if registered {
+            lock(&self.shared.outgoing).push(frame.into());
+        }
+        Call {
+            connection: self,
+            id,
+            reply,
+            sent: Instant::now(),
+            replies_before,
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}
+
+impl Outgoing {
+    fn push(&mut self, frame: Bytes) {
+        self.queue.push_back(frame);
+        if !self.backlogged {
+            let written = self.poll_drain(&mut Context::from_waker(Waker::noop()));
+            // After a failure too: the driver meets it again and reports it.
+            if !matches!(written, Poll::Ready(Ok(()))) {
+                self.backlogged = true;
+                self.driver.wake_by_ref();
+            }
+        }
+    }
+
+    fn poll_drain(&mut self, context: &mut Context) -> Poll<io::Result<()>> {
+        while let Some(frame) = self.queue.front_mut() {
+            match ready!(Pin::new(&mut self.writer).poll_write(context, frame))? {
+                0 => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                written if written < frame.len() => frame.advance(written),
+                _ => drop(self.queue.pop_front()),
+            }
+        }
+        Pin::new(&mut self.writer).poll_flush(context)
+    }
+
+    /// Writes the backlog whenever there is one, and is ready only with a failure.
+    fn poll_backlog(&mut self, context: &mut Context) -> Poll<io::Error> {
+        self.driver.clone_from(context.waker());
+        if self.backlogged {
+            match ready!(self.poll_drain(context)) {
+                Ok(()) => self.backlogged = false,
+                Err(cause) => return Poll::Ready(cause),
+            }
+        }
+        Poll::Pending
+    }
+}
+
+impl Shared {
+    /// The first reason stands.
+    fn fail(&self, fault: Fault) {
+        let mut waiting = lock(&self.waiting);
+        if waiting.is_ok() {
+            *waiting = Err(fault);
+        }
+    }
+
+    fn lost(&self, cause: io::Error) -> Fault {
+        let name = &self.name;
+        if cause.kind() == io::ErrorKind::FileTooLarge {
+            let message = format!(
+                "{name} announced a reply of {cause}; read fewer or smaller columns, and check \
+                 that this is HBase's RPC port"
+            );
+            Fault::fatal(ErrorKind::Server, message)
+        } else if self.replies.load(Relaxed) == 0 {
+            Fault::unavailable(format!(
+                "{name} hung up without ever answering ({cause}); it may be restarting, demand \
+                 TLS, not be HBase's RPC port, or be HBase 0.94, whose protocol is not supported"
+            ))
+        } else {
+            Fault::unavailable(format!("the connection to {name} was lost: {cause}"))
+        }
+    }
+
+    /// An error ends the connection.
+    fn deliver(&self, frame: Vec<u8>) -> Attempt<()> {
+        let decoded = frame::decode_reply(frame.into());
+        let (id, outcome) = decoded.map_err(|what| Fault::malformed(&self.name, what))?;
+        self.replies.fetch_add(1, Relaxed);
+        let outcome = outcome.map_err(|exception| {
+            let otherwise = match (exception.server_overloaded, exception.do_not_retry) {
+                (true, _) => Cure::Wait,
+                (_, true) => Cure::GiveUp,
+                _ => Cure::Doubtful,
+            };
+            Fault::remote(
+                &self.name,
+                &exception.class,
+                &exception.stack_trace,
+                otherwise,
+            )
+        });
+        if id == CONNECTION_FAILED {
+            return outcome.map(drop);
+        }
+        if let Some(caller) = self.forget(id) {
+            // The caller may have given up in the meantime.
+            let _ = caller.send(outcome);
+        }
+        Ok(())
+    }
+
+    fn forget(&self, id: u32) -> Option<oneshot::Sender<Attempt<Reply>>> {
+        lock(&self.waiting).as_mut().ok()?.remove(&id)
+    }
+}
+
+/// Marks the connection dead however its task ends, even with its runtime.
+struct Driver(Arc<Shared>);
+
+impl Driver {
+    async fn run(self, reader: Reader) {
+        let shared = &self.0;
+        let mut reader = BufReader::with_capacity(READ_BUFFER, reader);
+        let reading = async {
+            loop {
+                let frame = read_frame(&mut reader, MAX_REPLY).await;
+                let frame = frame.map_err(|cause| shared.lost(cause));
+                if let Err(fault) = frame.and_then(|frame| shared.deliver(frame)) {
+                    return fault;
+                }
+            }
+        };
+        let writing = poll_fn(|context| lock(&shared.outgoing).poll_backlog(context));
+        shared.fail(tokio::select! {
+            // A server that refuses a connection says why before it hangs up.
+            biased;
+            fault = reading => fault,
+            cause = writing => shared.lost(cause),
+        });
+    }
+}
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        let stopped = io::Error::other("its runtime stopped");
+        self.0.fail(self.0.lost(stopped));
+    }
+}
+
+/// A request in flight. Once it is dropped, its reply reaches nobody.
+pub(crate) struct Call {
+    connection: Arc<Connection>,
+    id: u32,
+    reply: oneshot::Receiver<Attempt<Reply>>,
+    sent: Instant,
+    replies_before: u64,
+}
+
+impl Call {
+    /// Gives `None` if there is still no reply at `deadline`; it may then be asked again.
+    pub async fn wait(&mut self, deadline: Instant) -> Option<Attempt<Reply>> {
+        let delivered = timeout_at(deadline, &mut self.reply).await.ok()?;
+        Some(
+            delivered.unwrap_or_else(|_| match &*lock(&self.connection.shared.waiting) {
+                Err(fault) => Err(fault.clone()),
+                Ok(_) => Err(Fault::unavailable("the call ids of a connection ran out")),
+            }),
+        )
+    }
+
+    /// Reports that no reply came. A connection that was silent throughout is given up as well,
+    /// since its peer may have vanished without a word.
+    pub fn timed_out(&self) -> Fault {
+        let shared = &self.connection.shared;
+        let fault = Fault::unavailable(format!(
+            "{} did not answer within {} ms; if it is only slow, raise hbase.rpc.timeout and \
+             hbase.client.operation.timeout",
+            shared.name,
+            self.sent.elapsed().as_millis()
+        ));
+        if shared.replies.load(Relaxed) == self.replies_before {
+            shared.fail(fault.clone());
+            self.connection.driver.abort();
+        }
+        fault
+    }
+
+    pub fn server(&self) -> &str {
+        &self.connection.shared.name
+    }
+
+    pub fn runtime(&self) -> &Handle {
+        &self.connection.runtime
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.connection.shared.forget(self.id);
+    }
+}

@@ -1,0 +1,125 @@
+//! Keeps one connection for each server and service.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use prost::Message;
+use tokio::time::{Instant, timeout_at};
+
+use super::connection::Connection;
+use super::dial::{describe, dial, unreachable};
+use super::{Address, lock};
+use crate::Config;
+use crate::fault::{Attempt, Fault};
+use crate::wire::frame::{self, Reply, Request, Service};
+
+/// Whoever holds `dialling` connects for all who wait. `current` keeps the last connection even
+/// once it is dead.
+#[derive(Default)]
+struct Slot {
+    current: Mutex<Option<Arc<Connection>>>,
+    dialling: tokio::sync::Mutex<()>,
+}
+
+impl Slot {
+    fn alive(&self) -> Option<Arc<Connection>> {
+        lock(&self.current).clone().filter(|c| c.is_alive())
+    }
+}
+
+pub(crate) struct Pool {
+    pub config: Config,
+    pub user: String,
+    slots: Mutex<HashMap<(Address, Service), Arc<Slot>>>,
+}
+
+impl Pool {
+    pub fn new(config: Config) -> Self {
+        let variables = ["HADOOP_USER_NAME", "USER", "LOGNAME", "USERNAME"];
+        let mut names = variables.iter().filter_map(|name| std::env::var(name).ok());
+        Self {
+            config,
+            user: names
+                .find(|name| !name.is_empty())
+                .unwrap_or("hbpage".into()),
+            slots: Mutex::default(),
+        }
+    }
+
+    pub async fn connection(
+        &self,
+        server: &Address,
+        service: Service,
+        deadline: Instant,
+    ) -> Attempt<Arc<Connection>> {
+        let slot = Arc::clone(
+            lock(&self.slots)
+                .entry((server.clone(), service))
+                .or_default(),
+        );
+        if let Some(connection) = slot.alive() {
+            return Ok(connection);
+        }
+        // Boxed, so that the rare path does not swell every caller's future.
+        let connecting = Box::pin(async {
+            let _dialling = slot.dialling.lock().await;
+            if let Some(connection) = slot.alive() {
+                return Ok(connection);
+            }
+            let reached_before = lock(&slot.current).is_some();
+            let connection = Arc::new(self.connect(server, service, reached_before).await?);
+            *lock(&slot.current) = Some(Arc::clone(&connection));
+            Ok(connection)
+        });
+        let deadline = deadline.min(Instant::now() + self.config.connect_timeout);
+        let connected = timeout_at(deadline, connecting).await;
+        connected.map_err(|_| unreachable(&self.config, server, io::ErrorKind::TimedOut.into()))?
+    }
+
+    async fn connect(
+        &self,
+        server: &Address,
+        service: Service,
+        reached_before: bool,
+    ) -> Attempt<Connection> {
+        let (reader, writer) = dial(&self.config, server, reached_before)
+            .await?
+            .into_split();
+        let header = frame::connection_header(service, Some(&self.user));
+        let greeting = [frame::SIMPLE_PREAMBLE, &header].concat();
+        let name = describe(&self.config, server);
+        Ok(Connection::start(
+            name,
+            Box::new(reader),
+            Box::new(writer),
+            greeting,
+        ))
+    }
+
+    /// How long one call may take from now.
+    pub fn call_timeout(&self, deadline: Instant) -> Duration {
+        let left = deadline.saturating_duration_since(Instant::now());
+        left.min(self.config.rpc_timeout)
+    }
+
+    /// One call and its decoded reply.
+    pub async fn call<R: Message + Default>(
+        &self,
+        server: &Address,
+        service: Service,
+        request: Request<'_, impl Message>,
+        deadline: Instant,
+    ) -> Attempt<(R, Reply)> {
+        let connection = self.connection(server, service, deadline).await?;
+        let timeout = self.call_timeout(deadline);
+        let mut call = connection.send(&request, timeout);
+        let reply = call.wait(Instant::now() + timeout).await;
+        let reply = reply.ok_or_else(|| call.timed_out())??;
+        match reply.message() {
+            Ok(message) => Ok((message, reply)),
+            Err(what) => Err(Fault::malformed(call.server(), what)),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Reads znodes in a session that lasts two round trips.
+//!
+//! A full ZooKeeper client would add threads and waits to every short-lived process.
+
+use std::io;
+
+use tokio::io::{AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout_at};
+
+use super::Address;
+use super::dial::{describe, dial, read_frame, unreachable};
+use crate::Config;
+use crate::fault::{Attempt, Fault};
+use crate::wire::zookeeper::{self, Znode};
+
+/// Twice ZooKeeper's default limit on a znode.
+const MAX_REPLY: usize = 2 << 20;
+
+/// The znodes at `paths`, in order.
+pub(crate) async fn read(
+    config: &Config,
+    server: &Address,
+    paths: &[String],
+    deadline: Instant,
+) -> Attempt<Vec<Znode>> {
+    let session = async {
+        let socket = dial(config, server, true).await?;
+        converse(socket, paths).await.map_err(|cause| {
+            Fault::unavailable(format!(
+                "{} did not answer as ZooKeeper ({cause}); check that this is ZooKeeper's client \
+                 port, usually 2181, and that it has a quorum",
+                describe(config, server)
+            ))
+        })
+    };
+    let patience = config.connect_timeout.min(config.rpc_timeout);
+    let finished = timeout_at(deadline.min(Instant::now() + patience), session).await;
+    finished.map_err(|_| unreachable(config, server, io::ErrorKind::TimedOut.into()))?
+}
+
+async fn converse(socket: TcpStream, paths: &[String]) -> io::Result<Vec<Znode>> {
+    let mut socket = BufReader::new(socket);
+    socket.write_all(&zookeeper::open_session()).await?;
+    read_frame(&mut socket, MAX_REPLY).await?;
+    socket.write_all(&zookeeper::read_and_close(paths)).await?;
+    let mut znodes = Vec::new();
+    for _ in paths {
+        let reply = read_frame(&mut socket, MAX_REPLY).await?;
+        znodes.push(zookeeper::decode_znode(&reply).map_err(io::Error::other)?);
+    }
+    // Closing waits for ZooKeeper's disk, so nobody waits for it. Hanging up first would make
+    // the server log a warning.
+    tokio::spawn(async move {
+        let closed = read_frame(&mut socket, MAX_REPLY);
+        tokio::time::timeout(std::time::Duration::from_secs(10), closed).await
+    });
+    Ok(znodes)
+}

@@ -1,0 +1,214 @@
+//! Asks ZooKeeper or the RPC registry where meta and the master are, and remembers.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use prost::Message;
+use tokio::time::{Instant, timeout};
+
+use crate::ErrorKind;
+use crate::config::RegistryKind;
+use crate::fault::{Attempt, Cure, Fault};
+use crate::net::{Address, Pool, lock, zookeeper};
+use crate::wire::frame::{Request, Service};
+use crate::wire::proto::cluster::{ClusterId, MetaLocations, ServerHolder};
+use crate::wire::zookeeper::{Znode, decode_content};
+
+/// How long one of several servers may be silent before the next is asked as well.
+const HEDGE_AFTER: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy)]
+enum Question {
+    Meta,
+    Master,
+    ClusterId,
+}
+
+#[derive(Default)]
+struct Answers {
+    meta: Option<Address>,
+    master: Option<Address>,
+    cluster_id: Option<String>,
+}
+
+#[derive(Default)]
+pub(crate) struct Registry {
+    known: Mutex<Answers>,
+    /// Whoever holds this asks for all who wait.
+    asking: tokio::sync::Mutex<()>,
+    has_answered: AtomicBool,
+}
+
+impl Registry {
+    pub async fn meta(&self, pool: &Pool, deadline: Instant) -> Attempt<Address> {
+        self.get(pool, Question::Meta, |known| known.meta.clone(), deadline)
+            .await
+    }
+
+    pub async fn master(&self, pool: &Pool, deadline: Instant) -> Attempt<Address> {
+        self.get(
+            pool,
+            Question::Master,
+            |known| known.master.clone(),
+            deadline,
+        )
+        .await
+    }
+
+    pub async fn cluster_id(&self, pool: &Pool, deadline: Instant) -> Attempt<String> {
+        let pick = |known: &Answers| known.cluster_id.clone();
+        self.get(pool, Question::ClusterId, pick, deadline).await
+    }
+
+    /// Forgets that `server` is the master or holds meta, if `fault` casts doubt on that.
+    pub fn blame(&self, server: &Address, fault: &Fault) {
+        if fault.spoils_location() {
+            let mut known = lock(&self.known);
+            known.meta.take_if(|meta| meta == server);
+            known.master.take_if(|master| master == server);
+        }
+    }
+
+    async fn get<T>(
+        &self,
+        pool: &Pool,
+        question: Question,
+        pick: fn(&Answers) -> Option<T>,
+        deadline: Instant,
+    ) -> Attempt<T> {
+        if let Some(answer) = pick(&lock(&self.known)) {
+            return Ok(answer);
+        }
+        let _asking = self.asking.lock().await;
+        if let Some(answer) = pick(&lock(&self.known)) {
+            return Ok(answer);
+        }
+        let answers = match Box::pin(ask_any(pool, question, deadline)).await {
+            Ok(answers) => answers,
+            Err(fault) if self.has_answered.load(Relaxed) => return Err(fault),
+            Err(fault) => return Err(fault.doubted()),
+        };
+        self.has_answered.store(true, Relaxed);
+        let mut known = lock(&self.known);
+        known.meta = answers.meta.or(known.meta.take());
+        known.master = answers.master.or(known.master.take());
+        known.cluster_id = answers.cluster_id.or(known.cluster_id.take());
+        pick(&known).ok_or_else(|| {
+            let missing = match question {
+                Question::Meta => "server for hbase:meta",
+                Question::Master => "active master",
+                Question::ClusterId => "cluster id",
+            };
+            let address = pool.config.address();
+            Fault::unavailable(format!(
+                "{address} names no {missing}; check that HBase is running"
+            ))
+        })
+    }
+}
+
+/// The first answer from any of the configured servers.
+async fn ask_any(pool: &Pool, question: Question, deadline: Instant) -> Attempt<Answers> {
+    let mut untried = pool.config.registry_servers();
+    fastrand::shuffle(&mut untried);
+    let ask = |server: Address| async move {
+        match pool.config.registry {
+            RegistryKind::ZooKeeper => ask_zookeeper(pool, &server, deadline).await,
+            RegistryKind::Rpc => ask_server(pool, &server, question, deadline).await,
+        }
+    };
+    let mut asking = FuturesUnordered::new();
+    let mut messages = Vec::new();
+    loop {
+        asking.extend(untried.pop().map(ask));
+        match timeout(HEDGE_AFTER, asking.next()).await {
+            Ok(Some(Ok(answers))) => return Ok(answers),
+            Ok(Some(Err(fault))) if fault.cure == Cure::GiveUp => return Err(fault),
+            Ok(Some(Err(fault))) => messages.push(fault.message),
+            Ok(None) => return Err(Fault::unavailable(messages.join("; and "))),
+            Err(_still_silent) => {}
+        }
+    }
+}
+
+async fn ask_zookeeper(pool: &Pool, server: &Address, deadline: Instant) -> Attempt<Answers> {
+    let parent = &pool.config.znode_parent;
+    let paths = [
+        "meta-region-server",
+        "master",
+        "hbaseid",
+        "root-region-server",
+    ]
+    .map(|child| format!("{}/{child}", parent.trim_end_matches('/')));
+    let znodes = zookeeper::read(&pool.config, server, &paths, deadline).await?;
+    match &znodes[..] {
+        [Znode::Missing, _, _, Znode::Data(_)] => Err(Fault::fatal(
+            ErrorKind::Unsupported,
+            format!(
+                "ZooKeeper at {server} describes HBase 0.94 or older (it has {}), which speaks \
+                 another protocol; HBase 1.0 or later is needed",
+                paths[3]
+            ),
+        )),
+        [Znode::Missing, Znode::Missing, Znode::Missing, _] => Err(Fault::unavailable(format!(
+            "ZooKeeper at {server} has no HBase under {parent}; set zookeeper.znode.parent, or \
+             the path of the address, to the cluster's (often /hbase-unsecure or /hbase-secure)"
+        ))),
+        [Znode::Refused(code), ..] => Err(Fault::fatal(
+            ErrorKind::Denied,
+            format!(
+                "ZooKeeper at {server} refused to show {} to an anonymous client (error {code}); \
+                 connect with hbase+rpc:// instead",
+                paths[0]
+            ),
+        )),
+        _ => {
+            let holder =
+                |index| Address::of(content::<ServerHolder>(&znodes[index])?.server.as_ref());
+            Ok(Answers {
+                meta: holder(0),
+                master: holder(1),
+                cluster_id: content(&znodes[2]).map(|content: ClusterId| content.id),
+            })
+        }
+    }
+}
+
+fn content<M: Message + Default>(znode: &Znode) -> Option<M> {
+    match znode {
+        Znode::Data(data) => decode_content(data),
+        Znode::Missing | Znode::Refused(_) => None,
+    }
+}
+
+async fn ask_server(
+    pool: &Pool,
+    server: &Address,
+    question: Question,
+    deadline: Instant,
+) -> Attempt<Answers> {
+    let (service, request) = (Service::Registry, |method| Request::new(method, &()));
+    let mut answers = Answers::default();
+    match question {
+        Question::Meta => {
+            let call = pool.call(server, service, request("GetMetaRegionLocations"), deadline);
+            let (MetaLocations { locations }, _) = call.await?;
+            let primary = locations.iter().find(|found| found.region.replica_id == 0);
+            answers.meta = primary.and_then(|found| Address::of(found.server.as_ref()));
+        }
+        Question::Master => {
+            let call = pool.call(server, service, request("GetActiveMaster"), deadline);
+            let (ServerHolder { server }, _) = call.await?;
+            answers.master = Address::of(server.as_ref());
+        }
+        Question::ClusterId => {
+            let call = pool.call(server, service, request("GetClusterId"), deadline);
+            let (ClusterId { id }, _) = call.await?;
+            answers.cluster_id = Some(id).filter(|id| !id.is_empty());
+        }
+    }
+    Ok(answers)
+}

@@ -1,0 +1,94 @@
+//! Reading a range of rows.
+
+mod progress;
+mod remote;
+mod request;
+mod scanner;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+
+pub(crate) use progress::Progress;
+pub use scanner::Scanner;
+
+use crate::{Filter, Region, Row};
+
+/// What to read. Start from [`Scan::new`] and set fields.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Scan {
+    /// `name` or `namespace:name`.
+    pub table: String,
+    /// The low bound, inclusive.
+    pub start: Vec<u8>,
+    /// The high bound, exclusive.
+    pub end: Option<Vec<u8>>,
+    /// Reads the same range from the top.
+    pub reversed: bool,
+    /// Families to read whole. With no family and no column, all are read.
+    pub families: Vec<Bytes>,
+    /// Single columns to read, as family and qualifier.
+    pub columns: Vec<(Bytes, Bytes)>,
+    /// What the servers filter by.
+    pub filter: Option<Filter>,
+    /// The most rows to read in all. Reaching it costs no further call.
+    pub limit: Option<usize>,
+    /// About how long one reply may be. 2 MiB by default.
+    pub max_reply_bytes: usize,
+    /// Whether the servers keep what they read in their block cache. True by default.
+    pub cache_blocks: bool,
+    /// Has the servers stream their files, which suits long reads of uncached data.
+    pub stream: bool,
+    /// Reads only cells with this timestamp or a later one.
+    pub since: Option<i64>,
+    /// Also reads delete markers, as cells, and what they hide. It takes no `columns`.
+    pub raw: bool,
+    /// Asks for a reply about this soon, even an empty one, but not sooner than 100 ms.
+    ///
+    /// A server that misses it is asked again with more time, up to `hbase.rpc.timeout`.
+    pub reply_within: Option<Duration>,
+    /// Uses one scanner in one region, and ends when that scanner does, even by a fault that
+    /// reopening would cure. [`Scanner::remaining`] then says what was not read.
+    pub single_scanner: bool,
+}
+
+impl Scan {
+    /// A scan of the newest version of every cell in a table.
+    pub fn new(table: impl Into<String>) -> Self {
+        Self {
+            table: table.into(),
+            start: Vec::new(),
+            end: None,
+            reversed: false,
+            families: Vec::new(),
+            columns: Vec::new(),
+            filter: None,
+            limit: None,
+            max_reply_bytes: 2 << 20,
+            cache_blocks: true,
+            stream: false,
+            since: None,
+            raw: false,
+            reply_within: None,
+            single_scanner: false,
+        }
+    }
+}
+
+/// What one reply brought. It may hold no row, which never means that the scan has ended.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Batch {
+    /// Complete rows, in the scan's order.
+    pub rows: Vec<Row>,
+    /// The region that served them.
+    pub region: Arc<Region>,
+    /// The calls that it took, with failed ones and without region look-ups.
+    pub calls: u64,
+    /// The stored rows that the server passed over, with deleted and filtered ones.
+    pub rows_scanned: u64,
+    /// The size of the reply.
+    pub bytes_received: u64,
+}

@@ -1,0 +1,152 @@
+//! One scanner on one server, from its opening call until it is closed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tokio::time::Instant;
+
+use crate::Region;
+use crate::client::Cluster;
+use crate::fault::{Attempt, Fault};
+use crate::net::Call;
+use crate::wire::frame::{Reply, Request, Service};
+use crate::wire::proto::scan::{ScanRequest, ScanResponse};
+
+/// Dropping it frees whatever the server still holds, in the background.
+pub(super) struct Remote {
+    cluster: Arc<Cluster>,
+    pub region: Arc<Region>,
+    state: State,
+    /// Of the last call, since a drop may happen outside any runtime.
+    runtime: Option<Handle>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Set while the server holds the scanner open.
+    id: Option<u64>,
+    replies: u64,
+    /// Servers before 1.4 keep a scanner open at its region's end.
+    closes_itself: bool,
+    in_flight: Option<InFlight>,
+}
+
+struct InFlight {
+    call: Call,
+    /// When the server will have dropped the call, and its reply would have arrived.
+    expires: Instant,
+}
+
+/// Why a call brought no reply.
+pub(super) enum Failure {
+    /// The server missed a timeout that was shortened to get an early heartbeat.
+    Hurried,
+    Fault(Fault),
+}
+
+impl State {
+    fn note(&mut self, response: &ScanResponse) {
+        if self.replies == 0 {
+            self.closes_itself = response.mvcc_read_point.is_some();
+        }
+        self.replies += 1;
+        let region_ended = response.more_results_in_region == Some(false);
+        let closed = response.more_results == Some(false) || region_ended && self.closes_itself;
+        self.id = response.scanner_id.or(self.id).filter(|_| !closed);
+    }
+}
+
+impl Remote {
+    pub fn new(cluster: Arc<Cluster>, region: Arc<Region>) -> Self {
+        Self {
+            cluster,
+            region,
+            state: State::default(),
+            runtime: None,
+        }
+    }
+
+    pub fn has_opened(&self) -> bool {
+        self.state.replies > 0
+    }
+
+    pub fn is_awaiting_reply(&self) -> bool {
+        self.state.in_flight.is_some()
+    }
+
+    /// Sends the next call. The server aims to answer within half of `hurry`, if that is set.
+    pub async fn send(
+        &mut self,
+        mut message: ScanRequest,
+        hurry: Option<Duration>,
+        deadline: Instant,
+    ) -> Attempt<()> {
+        let (pool, server) = (&self.cluster.pool, self.region.address()?);
+        let connection = pool.connection(server, Service::Client, deadline).await?;
+        message.scanner_id = self.state.id;
+        message.region = message.scan.is_some().then(|| self.region.specifier());
+        message.next_call_seq = Some(self.state.replies);
+        let patience = pool.call_timeout(deadline).min(pool.config.scanner_timeout);
+        let timeout = hurry.map_or(patience, |hurry| hurry.min(patience));
+        let call = connection.send(&Request::new("Scan", &message), timeout);
+        self.runtime = Some(call.runtime().clone());
+        let expires = Instant::now() + patience.min(timeout * 2);
+        self.state.in_flight = Some(InFlight { call, expires });
+        Ok(())
+    }
+
+    /// Awaits the reply to the call in flight. It may be cancelled and asked again.
+    pub async fn receive(&mut self, is_hurried: bool) -> Result<(ScanResponse, Reply), Failure> {
+        let in_flight = self.state.in_flight.as_mut().expect("a call was sent");
+        let Some(reply) = in_flight.call.wait(in_flight.expires).await else {
+            return Err(match is_hurried {
+                true => Failure::Hurried,
+                false => Failure::Fault(in_flight.call.timed_out()),
+            });
+        };
+        let decoded = reply.and_then(|reply| match reply.message() {
+            Ok(response) => Ok((response, reply)),
+            Err(what) => Err(Fault::malformed(in_flight.call.server(), what)),
+        });
+        self.state.in_flight = None;
+        let (response, reply) = decoded.map_err(Failure::Fault)?;
+        self.state.note(&response);
+        Ok((response, reply))
+    }
+}
+
+impl Drop for Remote {
+    fn drop(&mut self) {
+        let state = std::mem::take(&mut self.state);
+        if let Some(runtime) = &self.runtime
+            && (state.id.is_some() || state.in_flight.is_some())
+        {
+            let closing = close(Arc::clone(&self.cluster), Arc::clone(&self.region), state);
+            self.cluster.closing.spawn_on(closing, runtime);
+        }
+    }
+}
+
+/// A failure here is ignored, since the scanner's lease ends anyway.
+async fn close(cluster: Arc<Cluster>, region: Arc<Region>, mut state: State) -> Attempt<()> {
+    // Only the reply tells a new scanner's id, and a server ignores the closing of a busy one.
+    if let Some(InFlight { mut call, expires }) = state.in_flight.take()
+        && let Some(Ok(reply)) = call.wait(expires).await
+        && let Ok(response) = reply.message()
+    {
+        state.note(&response);
+    }
+    if state.id.is_some() {
+        let message = ScanRequest {
+            scanner_id: state.id,
+            close_scanner: true,
+            ..ScanRequest::default()
+        };
+        let (pool, request) = (&cluster.pool, Request::new("Scan", &message));
+        let deadline = Instant::now() + pool.config.scanner_timeout;
+        pool.call::<()>(region.address()?, Service::Client, request, deadline)
+            .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! Walks a range through its regions, opening a new scanner wherever one ends or is lost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::remote::{Failure, Remote};
+use super::{Batch, Progress, Scan, request};
+use crate::client::Cluster;
+use crate::fault::{Cure, Fault};
+use crate::regions::table_name;
+use crate::retry::Failures;
+use crate::wire::proto::scan::{ScanRequest, ScanResponse};
+use crate::{Client, Result};
+
+/// A call with less time than this would often be dropped over a mere garbage collection.
+const MIN_HURRY: Duration = Duration::from_millis(200);
+
+impl Client {
+    /// Prepares a scan. Nothing is checked or sent until [`Scanner::next`].
+    pub fn scan(&self, scan: Scan) -> Scanner {
+        Scanner {
+            cluster: Arc::clone(&self.cluster),
+            progress: Progress::new(&scan),
+            hurry: scan
+                .reply_within
+                .map(|t| t.saturating_mul(2).max(MIN_HURRY)),
+            scan,
+            remote: None,
+            calls: 0,
+            failures: Failures::default(),
+            single_scanner_ended: false,
+        }
+    }
+}
+
+/// A scan under way. It gives each row once and in order, while regions move, split or merge and
+/// scanners expire.
+///
+/// It may be dropped at any moment; what it holds on a server is then closed in the background.
+pub struct Scanner {
+    cluster: Arc<Cluster>,
+    scan: Scan,
+    progress: Progress,
+    remote: Option<Remote>,
+    /// The short timeout that makes a server send an early heartbeat, at half of it.
+    hurry: Option<Duration>,
+    /// Since the last batch.
+    calls: u64,
+    /// Since the range last shrank, so that failures between empty replies cannot go on for ever.
+    failures: Failures,
+    single_scanner_ended: bool,
+}
+
+impl Scanner {
+    /// The next reply's rows, or `None` once the range is read or the limit is reached.
+    ///
+    /// Cancelling the future loses nothing: the next call takes up the same request.
+    pub async fn next(&mut self) -> Result<Option<Batch>> {
+        if self.is_finished() {
+            return Ok(None);
+        }
+        let cluster = Arc::clone(&self.cluster);
+        let table = table_name(&self.scan.table)?.to_owned();
+        let mut retry = cluster.retry("scan", &table);
+        while !self.is_finished() {
+            let deadline = retry.deadline();
+            let failure = match self.attempt(&table, deadline).await {
+                Ok(batch) => return Ok(Some(batch)),
+                Err(failure) => failure,
+            };
+            let region = self.end_scanner();
+            let Failure::Fault(mut fault) = failure else {
+                self.hurry = self.hurry.map(|hurry| hurry.saturating_mul(4));
+                continue;
+            };
+            if let Some(region) = region {
+                fault = cluster.blame(&table, &region, fault, deadline).await;
+            }
+            if !self.single_scanner_ended {
+                retry.failures = self.failures;
+                retry.pause(fault).await?;
+                self.failures = retry.failures;
+            } else if fault.cure == Cure::GiveUp {
+                return Err(retry.error(fault));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The range `[start, end)` that is still unread, or `None` if the whole range has been read.
+    ///
+    /// Rows and the ends of regions advance it. So do empty replies, if the scan names its
+    /// families or columns: each one with a single family, and somewhat behind with several.
+    pub fn remaining(&self) -> Option<(Vec<u8>, Option<Vec<u8>>)> {
+        let (start, end) = self.progress.remaining()?;
+        Some((start.to_vec(), end.map(<[u8]>::to_vec)))
+    }
+
+    fn is_finished(&self) -> bool {
+        self.progress.is_finished() || self.single_scanner_ended
+    }
+
+    async fn attempt(&mut self, table: &str, deadline: Instant) -> Result<Batch, Failure> {
+        let pool = &self.cluster.pool;
+        let patience = pool.call_timeout(deadline).min(pool.config.scanner_timeout);
+        let hurry = self.hurry.filter(|&hurry| hurry < patience / 2);
+        let unsent = match &self.remote {
+            Some(remote) if remote.is_awaiting_reply() => None,
+            remote => Some(self.request(remote.as_ref().is_some_and(Remote::has_opened))?),
+        };
+        let remote = match &mut self.remote {
+            Some(remote) => remote,
+            none => {
+                let region = self.cluster.locate(table, self.progress.place(), deadline);
+                none.insert(Remote::new(Arc::clone(&self.cluster), region.await?))
+            }
+        };
+        if let Some(message) = unsent {
+            remote.send(message, hurry, deadline).await?;
+            self.calls += 1;
+        }
+        let (response, reply) = remote.receive(hurry.is_some()).await?;
+
+        let region = Arc::clone(&remote.region);
+        let bounds = (region.start.as_slice(), region.end.as_deref());
+        let advances = self.progress.advances;
+        let absorbed = self.progress.absorb(&response, &reply.cells, bounds);
+        let (rows, has_more) = absorbed.map_err(|what| Fault::malformed(&region.server, what))?;
+        if self.progress.advances > advances {
+            self.failures = Failures::default();
+        }
+        if !has_more {
+            self.end_scanner();
+        }
+        Ok(Batch {
+            rows,
+            region,
+            calls: std::mem::take(&mut self.calls),
+            rows_scanned: rows_scanned(&response),
+            bytes_received: reply.size as u64,
+        })
+    }
+
+    fn request(&self, is_open: bool) -> Result<ScanRequest, Fault> {
+        let limit = self.progress.rows_left();
+        let limit = limit.map(|left| left.min(i32::MAX as usize) as u32);
+        let opening = self.progress.remaining().filter(|_| !is_open);
+        let opening = opening.map(|(start, end)| request::opening(&self.scan, start, end));
+        Ok(ScanRequest {
+            scan: opening.transpose()?,
+            number_of_rows: limit
+                .unwrap_or(u32::MAX)
+                .min(self.cluster.pool.config.caching),
+            limit_of_rows: limit,
+            client_handles_partials: true,
+            client_handles_heartbeats: true,
+            track_scan_metrics: true,
+            ..ScanRequest::default()
+        })
+    }
+
+    /// Lets go of the server's scanner, and gives its region.
+    fn end_scanner(&mut self) -> Option<Arc<crate::Region>> {
+        let remote = self.remote.take()?;
+        self.progress.scanner_ended();
+        self.single_scanner_ended = self.scan.single_scanner && remote.has_opened();
+        Some(Arc::clone(&remote.region))
+    }
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+fn rows_scanned(response: &ScanResponse) -> u64 {
+    let mut metrics = response.metrics.iter().flat_map(|all| &all.metrics);
+    let scanned = metrics.find(|metric| metric.name == "ROWS_SCANNED");
+    scanned.map_or(0, |metric| metric.value.max(0) as u64)
+}

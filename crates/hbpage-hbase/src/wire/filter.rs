@@ -1,0 +1,162 @@
+//! Spells a [`Filter`] in HBase's filter classes.
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::key::storable;
+use super::proto::NamedBytes;
+use super::proto::filter::{
+    ColumnValueFilter, Comparison, FilterList, Number, RegexComparator, RowRange, RowRanges,
+    Wrapper,
+};
+use crate::{Error, Filter, Result, Scan, ValueTest};
+
+const AND: i32 = 1;
+const OR: i32 = 2;
+
+// Each reads "stored value OPERATOR operand".
+const LESS: i32 = 0;
+const EQUAL: i32 = 2;
+const GREATER_OR_EQUAL: i32 = 4;
+
+/// Fails if `scan` is one in which the filter would give wrong rows.
+pub(crate) fn encode(filter: &Filter, scan: &Scan) -> Result<NamedBytes> {
+    let all = |members: &[Filter]| -> Result<Vec<_>> {
+        members.iter().map(|member| encode(member, scan)).collect()
+    };
+    Ok(match filter {
+        Filter::All(members) => list(AND, all(members)?),
+        // To HBase an empty list passes everything, whatever its operator.
+        Filter::Any(members) if members.is_empty() => compare("RowFilter", never()),
+        Filter::Any(members) => list(OR, all(members)?),
+        Filter::FirstKeyOnly => stock("FirstKeyOnlyFilter", ()),
+        Filter::KeyOnly => stock("KeyOnlyFilter", Number { value: 0 }),
+        Filter::KeyRegex(pattern) => compare("RowFilter", regex(pattern)),
+        Filter::KeyRanges(_) if scan.reversed => {
+            return Err(Error::invalid(
+                "a reversed scan cannot filter by key ranges",
+            ));
+        }
+        Filter::KeyRanges(ranges) => match merged(ranges) {
+            ranges if ranges.is_empty() => compare("RowFilter", never()),
+            ranges => stock("MultiRowRangeFilter", RowRanges { ranges }),
+        },
+        Filter::Column {
+            family,
+            qualifier,
+            test,
+        } => {
+            let test = match test {
+                ValueTest::Present => binary(GREATER_OR_EQUAL, &[]),
+                ValueTest::Equal(value) => binary(EQUAL, value),
+                ValueTest::Regex(pattern) => regex(pattern),
+            };
+            column(family, qualifier, test, true)
+        }
+        Filter::ColumnMissing { family, qualifier } => column(family, qualifier, never(), false),
+        Filter::SkipRows(rows) if scan.single_scanner && *rows < i32::MAX as u32 => skip(*rows),
+        Filter::SkipRows(_) => {
+            let needs = "skipping rows needs a single scanner and fewer than 2^31-1 rows";
+            return Err(Error::invalid(needs));
+        }
+        Filter::Custom { class, bytes } => NamedBytes::new(class.clone(), bytes.clone()),
+    })
+}
+
+/// An inverted `PageFilter`, which counts exactly the live rows that earlier filters passed.
+///
+/// While the `PageFilter` has rows left, cells reach the `SkipFilter`, which vetoes their row.
+/// After that no cell reaches it, so it has no objection, and `no_row` supplies the cells.
+/// The order matters at every level.
+fn skip(rows: u32) -> NamedBytes {
+    let no_cell = compare("ValueFilter", never());
+    // No family can be named ":", so this passes every cell and no row.
+    let no_row = column(&Bytes::from_static(b":"), &Bytes::new(), never(), true);
+    let page = stock("PageFilter", Number { value: rows.into() });
+    let veto = stock("SkipFilter", wrap(&no_cell));
+    let counting = list(AND, vec![list(OR, vec![page, no_cell]), veto]);
+    list(OR, vec![counting, no_row])
+}
+
+/// Sorted, with no empty or touching ranges, which the server mishandles.
+fn merged(ranges: &[(Vec<u8>, Option<Vec<u8>>)]) -> Vec<RowRange> {
+    let mut sorted: Vec<_> = ranges
+        .iter()
+        .filter_map(|(start, end)| Some((storable(start)?, end.as_deref().and_then(storable))))
+        .filter(|(start, end)| end.as_ref().is_none_or(|end| start < end))
+        .collect();
+    sorted.sort();
+    let mut merged: Vec<RowRange> = Vec::new();
+    for (start, end) in sorted {
+        let stop = end.unwrap_or_default();
+        match merged.last_mut() {
+            Some(last) if last.stop.is_empty() => break,
+            Some(last) if start <= last.stop => {
+                if stop.is_empty() || stop > last.stop {
+                    last.stop = stop;
+                }
+            }
+            _ => merged.push(RowRange {
+                start,
+                start_inclusive: true,
+                stop,
+            }),
+        }
+    }
+    merged
+}
+
+fn stock(class: &str, arguments: impl Message) -> NamedBytes {
+    let name = format!("org.apache.hadoop.hbase.filter.{class}");
+    NamedBytes::new(name, arguments.encode_to_vec())
+}
+
+fn wrap(message: &impl Message) -> Wrapper {
+    let inner = message.encode_to_vec();
+    Wrapper { inner }
+}
+
+fn list(operator: i32, filters: Vec<NamedBytes>) -> NamedBytes {
+    stock("FilterList", FilterList { operator, filters })
+}
+
+fn compare(class: &str, test: Comparison) -> NamedBytes {
+    stock(class, wrap(&test))
+}
+
+fn column(family: &Bytes, qualifier: &Bytes, test: Comparison, required: bool) -> NamedBytes {
+    let arguments = ColumnValueFilter {
+        family: family.clone(),
+        qualifier: qualifier.clone(),
+        operator: test.operator,
+        comparator: test.comparator,
+        filter_if_missing: required,
+        latest_version_only: true,
+    };
+    stock("SingleColumnValueFilter", arguments)
+}
+
+fn binary(operator: i32, operand: &[u8]) -> Comparison {
+    let inner = operand.to_vec();
+    Comparison {
+        operator,
+        comparator: stock("BinaryComparator", wrap(&Wrapper { inner })),
+    }
+}
+
+fn never() -> Comparison {
+    binary(LESS, &[])
+}
+
+fn regex(pattern: &str) -> Comparison {
+    const DOTALL: i32 = 32;
+    let arguments = RegexComparator {
+        pattern: pattern.into(),
+        flags: DOTALL,
+        charset: "ISO-8859-1".into(),
+    };
+    Comparison {
+        operator: EQUAL,
+        comparator: stock("RegexStringComparator", arguments),
+    }
+}

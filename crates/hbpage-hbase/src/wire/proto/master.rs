@@ -1,0 +1,137 @@
+//! The master's calls.
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::NamedBytes;
+use super::cluster::TableName;
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct CreateTableRequest {
+    #[prost(message, required, tag = "1")]
+    pub schema: TableSchema,
+    #[prost(bytes = "vec", repeated, tag = "2")]
+    pub split_keys: Vec<Vec<u8>>,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "4")]
+    pub nonce: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TableSchema {
+    #[prost(message, required, tag = "1")]
+    pub name: TableName,
+    #[prost(message, repeated, tag = "3")]
+    pub families: Vec<FamilySchema>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct FamilySchema {
+    #[prost(bytes = "bytes", required, tag = "1")]
+    pub name: Bytes,
+    #[prost(message, repeated, tag = "2")]
+    pub attributes: Vec<NamedBytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct CreateNamespaceRequest {
+    #[prost(message, required, tag = "1")]
+    pub namespace: Namespace,
+    #[prost(uint64, required, tag = "2")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce: u64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Namespace {
+    #[prost(bytes = "vec", required, tag = "1")]
+    pub name: Vec<u8>,
+}
+
+/// The request of `DisableTable` and `DeleteTable`.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TableRequest {
+    #[prost(message, required, tag = "1")]
+    pub name: TableName,
+    #[prost(uint64, required, tag = "2")]
+    pub nonce_group: u64,
+    #[prost(uint64, required, tag = "3")]
+    pub nonce: u64,
+}
+
+/// The reply to a call that starts a procedure, and the request that polls it.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Procedure {
+    #[prost(uint64, optional, tag = "1")]
+    pub id: Option<u64>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ProcedureResult {
+    /// 0 unknown, 1 running, 2 finished.
+    #[prost(int32, required, tag = "1")]
+    pub state: i32,
+    #[prost(message, optional, tag = "5")]
+    pub failure: Option<ProcedureFailure>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ProcedureFailure {
+    #[prost(message, required, tag = "2")]
+    pub exception: ProcedureException,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ProcedureException {
+    #[prost(string, required, tag = "1")]
+    pub class: String,
+    #[prost(string, required, tag = "2")]
+    pub message: String,
+}
+
+/// The reply to `GetTableNames`, and the request of `GetTableDescriptors`.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TableNames {
+    #[prost(message, repeated, tag = "1")]
+    pub names: Vec<TableName>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TableSchemas {
+    #[prost(message, repeated, tag = "1")]
+    pub schemas: Vec<TableSchema>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ClusterStatusRequest {
+    /// 2 asks for the live servers.
+    #[prost(int32, repeated, packed = "false", tag = "1")]
+    pub options: Vec<i32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ClusterStatusResponse {
+    #[prost(message, required, tag = "1")]
+    pub status: ClusterStatus,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ClusterStatus {
+    #[prost(message, repeated, tag = "2")]
+    pub live_servers: Vec<LiveServer>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct LiveServer {
+    #[prost(message, required, tag = "2")]
+    pub load: ServerLoad,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ServerLoad {
+    /// The server's clock at its last report to the master.
+    #[prost(uint64, required, tag = "8")]
+    pub report_end_time: u64,
+}

@@ -1,0 +1,40 @@
+//! HBase's protobuf messages, with only the fields that this client uses.
+//!
+//! `required` here means "always written, and zero when absent", whatever HBase calls the field.
+
+pub(crate) mod cluster;
+pub(crate) mod filter;
+pub(crate) mod master;
+pub(crate) mod rpc;
+pub(crate) mod scan;
+pub(crate) mod write;
+
+use bytes::Bytes;
+use prost::Message;
+
+/// An attribute, or a Java class with its serialized form: a filter, comparator or exception.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct NamedBytes {
+    #[prost(bytes = "bytes", required, tag = "1")]
+    pub name: Bytes,
+    #[prost(bytes = "bytes", required, tag = "2")]
+    pub value: Bytes,
+}
+
+impl NamedBytes {
+    pub fn new(name: impl Into<Bytes>, value: impl Into<Bytes>) -> Self {
+        let (name, value) = (name.into(), value.into());
+        Self { name, value }
+    }
+}
+
+impl cluster::RegionSpecifier {
+    pub fn named(name: Bytes) -> Self {
+        Self { kind: 1, name }
+    }
+}
+
+/// Decodes a message that HBase stored behind its `PBUF` mark.
+pub(crate) fn decode_marked<M: Message + Default>(stored: &[u8]) -> Option<M> {
+    M::decode(stored.strip_prefix(b"PBUF")?).ok()
+}

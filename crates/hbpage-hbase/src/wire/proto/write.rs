@@ -1,0 +1,64 @@
+//! The `Multi` call.
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::NamedBytes;
+use super::cluster::RegionSpecifier;
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct MultiRequest {
+    #[prost(message, repeated, tag = "1")]
+    pub regions: Vec<RegionAction>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct RegionAction {
+    #[prost(message, required, tag = "1")]
+    pub region: RegionSpecifier,
+    #[prost(message, repeated, tag = "3")]
+    pub actions: Vec<Action>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Action {
+    #[prost(uint32, required, tag = "1")]
+    pub index: u32,
+    #[prost(message, required, tag = "2")]
+    pub mutation: Mutation,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Mutation {
+    #[prost(bytes = "bytes", required, tag = "1")]
+    pub row: Bytes,
+    /// 2 put, 3 delete.
+    #[prost(int32, required, tag = "2")]
+    pub kind: i32,
+    /// How many cells of the cell block are its own.
+    #[prost(int32, required, tag = "8")]
+    pub cell_count: i32,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct MultiResponse {
+    /// In the order of the request.
+    #[prost(message, repeated, tag = "1")]
+    pub regions: Vec<RegionActionResult>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct RegionActionResult {
+    #[prost(message, repeated, tag = "1")]
+    pub outcomes: Vec<Outcome>,
+    #[prost(message, optional, tag = "2")]
+    pub exception: Option<NamedBytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Outcome {
+    #[prost(uint32, required, tag = "1")]
+    pub index: u32,
+    #[prost(message, optional, tag = "3")]
+    pub exception: Option<NamedBytes>,
+}
