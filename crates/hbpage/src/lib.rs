@@ -1,6 +1,7 @@
 //! Exact pages, counts and exports of histories kept in HBase.
 
 mod error;
+pub mod export;
 mod layout;
 mod raw;
 mod row;

@@ -1,0 +1,204 @@
+//! Rows as lines of CSV or TSV.
+//!
+//! The `csv` crate cannot quote one cell and not the next, which is how the empty string is
+//! told from null.
+
+use std::io::{self, BufRead};
+
+use super::Format;
+use super::sink::{self, Encoding};
+use crate::{Columns, Row, Value, escape_bytes};
+
+const BYTE_ORDER_MARK: &str = "\u{FEFF}";
+
+pub(super) struct Delimited {
+    columns: Columns,
+    cells: Cells,
+    misfit_columns: &'static [&'static str],
+    /// Whether the header names `misfit_columns`.
+    pub wide: bool,
+    spelling: Vec<u8>,
+}
+
+impl Delimited {
+    pub fn new(encoding: Encoding, columns: &Columns) -> Self {
+        Self {
+            columns: columns.clone(),
+            cells: Cells {
+                separator: if encoding.format == Format::Tsv {
+                    b'\t'
+                } else {
+                    b','
+                },
+                for_excel: encoding.for_excel,
+            },
+            misfit_columns: sink::misfit_columns(columns),
+            wide: encoding.misfit_columns,
+            spelling: Vec::new(),
+        }
+    }
+
+    pub fn header(&self, out: &mut Vec<u8>) {
+        if self.cells.for_excel {
+            out.extend_from_slice(BYTE_ORDER_MARK.as_bytes());
+        }
+        let extra = self.misfit_columns.iter().copied().filter(|_| self.wide);
+        let names = self.columns.names().chain(extra);
+        for (index, name) in names.enumerate() {
+            if index > 0 {
+                out.push(self.cells.separator);
+            }
+            self.cells.text(name, out);
+        }
+        out.push(b'\n');
+    }
+
+    /// Appends the row's line. A misfit's has its key and error, whatever the header names.
+    pub fn row(&mut self, row: &Row, out: &mut Vec<u8>) -> Option<String> {
+        let start = out.len();
+        let error = row.decode(|index, value| {
+            if index > 0 {
+                out.push(self.cells.separator);
+            }
+            match &value {
+                Value::Null => {}
+                Value::Text(text) => self.cells.text(text, out),
+                Value::Bytes(_) => {
+                    self.spelling.clear();
+                    self.columns.write_text(&value, &mut self.spelling);
+                    self.cells
+                        .text(&String::from_utf8_lossy(&self.spelling), out);
+                }
+                _ => self.columns.write_text(&value, out),
+            }
+        });
+        // Most readers would skip a lone null as a blank line.
+        if out.len() == start {
+            out.extend_from_slice(b"\"\"");
+        }
+        match &error {
+            None => self.end_sound_line(out),
+            Some(error) => {
+                let key = escape_bytes(row.key());
+                for &name in self.misfit_columns {
+                    out.push(self.cells.separator);
+                    self.cells
+                        .text(if name == "_key" { &key } else { error }, out);
+                }
+                out.push(b'\n');
+            }
+        }
+        error
+    }
+
+    /// Copies one line that was written before the header named the misfit columns, adding
+    /// them. Returns false at the end of `earlier`.
+    pub fn copy_line(&self, earlier: &mut dyn BufRead, out: &mut Vec<u8>) -> io::Result<bool> {
+        let mut quotes = 0;
+        loop {
+            let start = out.len();
+            if earlier.read_until(b'\n', out)? == 0 {
+                return Ok(false);
+            }
+            quotes += memchr::memchr_iter(b'"', &out[start..]).count();
+            if quotes % 2 == 0 {
+                out.pop();
+                self.end_sound_line(out);
+                return Ok(true);
+            }
+        }
+    }
+
+    fn end_sound_line(&self, out: &mut Vec<u8>) {
+        if self.wide {
+            out.extend(self.misfit_columns.iter().map(|_| self.cells.separator));
+        }
+        out.push(b'\n');
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Cells {
+    separator: u8,
+    for_excel: bool,
+}
+
+impl Cells {
+    fn text(self, text: &str, out: &mut Vec<u8>) {
+        let disarm = self.for_excel && looks_like_formula(text);
+        if !disarm && !needs_quotes(text) {
+            return out.extend_from_slice(text.as_bytes());
+        }
+        out.extend_from_slice(if disarm { b"\"'" } else { b"\"" });
+        for (index, part) in text.split('"').enumerate() {
+            if index > 0 {
+                out.extend_from_slice(b"\"\"");
+            }
+            out.extend_from_slice(part.as_bytes());
+        }
+        out.push(b'"');
+    }
+}
+
+/// Whether a reader that trims cells, or guesses the separator, could read `text` otherwise.
+fn needs_quotes(text: &str) -> bool {
+    let special = |byte| matches!(byte, b'"' | b',' | b';' | b'\t' | b'\r' | b'\n');
+    // Folded rather than cut short, so that it compiles to vector instructions.
+    text.bytes()
+        .fold(text.is_empty(), |found, byte| found | special(byte))
+        || text.starts_with(|c: char| c.is_whitespace() || c == '\u{FEFF}')
+        || text.ends_with(char::is_whitespace)
+}
+
+/// Spreadsheets in East Asian locales take the full-width signs too.
+fn looks_like_formula(text: &str) -> bool {
+    let signs = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(signs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cell(text: &str, for_excel: bool) -> String {
+        let (mut out, separator) = (Vec::new(), b',');
+        Cells {
+            separator,
+            for_excel,
+        }
+        .text(text, &mut out);
+        String::from_utf8(out).unwrap()
+    }
+
+    #[test]
+    fn only_what_a_reader_could_mistake_is_quoted() {
+        for plain in ["a", "a b", "=1+1", "用户", "it's", "\\x00"] {
+            assert_eq!(cell(plain, false), plain);
+        }
+        for quoted in [
+            "",
+            " a",
+            "a ",
+            "a\u{3000}",
+            "\u{FEFF}a",
+            "a,b",
+            "a;b",
+            "a\tb",
+            "a\rb",
+            "a\nb",
+        ] {
+            assert_eq!(cell(quoted, false), format!("\"{quoted}\""));
+        }
+        assert_eq!(cell("\"a\"b", false), "\"\"\"a\"\"b\"");
+    }
+
+    #[test]
+    fn formulas_are_disarmed_for_excel() {
+        for formula in [
+            "=1+1", "+1", "-1+2", "@SUM(A1)", "\t1", "\r1", "  =A1", "＝A1",
+        ] {
+            assert_eq!(cell(formula, true), format!("\"'{formula}\""));
+        }
+        assert_eq!(cell("a=b", true), "a=b");
+    }
+}
