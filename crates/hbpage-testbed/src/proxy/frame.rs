@@ -1,45 +1,50 @@
 //! The little of HBase's frames that the proxy reads. A frame begins with a protobuf header, after
 //! the header's length; Java and hbpage both write its fields in the order of their numbers.
 
+use crate::control::text;
+
 const CALL_ID: u64 = 1 << 3;
+const EXCEPTION: u64 = 2 << 3 | 2;
 const METHOD_NAME: u64 = 3 << 3 | 2;
 const META_REGION: &[u8] = b"hbase:meta,,1";
 
-/// The call id of a request or a reply.
-pub(super) fn call_id(mut frame: &[u8]) -> Option<u64> {
-    take_call_id(&mut frame)
-}
-
 /// The call id and method of a request.
 pub(super) fn request(mut frame: &[u8]) -> Option<(u64, String)> {
-    let id = take_call_id(&mut frame)?;
-    loop {
-        // Only the tracing field, also delimited by a length, can come between.
-        let tag = take_varint(&mut frame)?;
-        let length = take_varint(&mut frame)?;
-        let field = frame.split_off(..usize::try_from(length).ok()?)?;
-        if tag == METHOD_NAME {
-            // The region is the message's first field.
-            let to_meta = frame
-                .windows(META_REGION.len())
-                .take(64)
-                .any(|w| w == META_REGION);
-            return Some((
-                id,
-                if to_meta {
-                    "Meta".into()
-                } else {
-                    crate::control::text(field)
-                },
-            ));
-        }
-    }
+    let (id, mut header) = take_header(&mut frame)?;
+    // Only the tracing field, also delimited by a length, can come first.
+    let mut fields = std::iter::from_fn(|| take_field(&mut header));
+    let (_, method) = fields.find(|&(tag, _)| tag == METHOD_NAME)?;
+    // The region is the message's first field.
+    let mut beginning = frame.windows(META_REGION.len()).take(16);
+    let to_meta = beginning.any(|bytes| bytes == META_REGION);
+    Some((id, if to_meta { "Meta".into() } else { text(method) }))
 }
 
-fn take_call_id(frame: &mut &[u8]) -> Option<u64> {
-    let _header_length = take_varint(frame)?;
-    take_varint(frame).filter(|&tag| tag == CALL_ID)?;
-    take_varint(frame)
+/// The call id of a reply, and the simple name of its exception if it has one.
+pub(super) fn reply(mut frame: &[u8]) -> Option<(u64, Option<String>)> {
+    let (id, mut header) = take_header(&mut frame)?;
+    let exception = take_field(&mut header).filter(|&(tag, _)| tag == EXCEPTION);
+    let class = exception.and_then(|(_, mut exception)| take_field(&mut exception));
+    Some((
+        id,
+        class.and_then(|(_, class)| class.rsplit(|&byte| byte == b'.').next().map(text)),
+    ))
+}
+
+/// The call id, and the header's other fields.
+fn take_header<'a>(frame: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
+    let mut header = take_delimited(frame)?;
+    take_varint(&mut header).filter(|&tag| tag == CALL_ID)?;
+    Some((take_varint(&mut header)?, header))
+}
+
+fn take_field<'a>(message: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
+    Some((take_varint(message)?, take_delimited(message)?))
+}
+
+fn take_delimited<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = usize::try_from(take_varint(bytes)?).ok()?;
+    bytes.split_off(..length)
 }
 
 fn take_varint(bytes: &mut &[u8]) -> Option<u64> {

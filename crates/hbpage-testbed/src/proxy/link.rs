@@ -70,11 +70,15 @@ impl Link {
         let mut server = BufReader::new(&self.server);
         loop {
             let reply = read_frame(&mut server).ok()?;
-            let method = frame::call_id(&reply).and_then(|id| self.pending().remove(&id));
+            let (id, exception) = frame::reply(&reply)?;
+            let method = self.pending().remove(&id);
             let mut reply = framed(&reply);
             let (due, action) = {
                 let mut state = self.state.lock();
                 state.bytes_replied += reply.len() as u64;
+                if let Some(name) = exception {
+                    *state.exceptions.entry(name).or_default() += 1;
+                }
                 (
                     Instant::now() + state.latency,
                     method.and_then(|m| state.action_for(&m)),

@@ -3,7 +3,7 @@
 mod frame;
 mod link;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -83,6 +83,7 @@ struct Shared {
     faults: Vec<(Fault, Trigger)>,
     latency: Duration,
     calls: HashMap<String, usize>,
+    exceptions: BTreeMap<String, usize>,
     bytes_replied: u64,
     closed: bool,
 }
@@ -119,6 +120,11 @@ impl Proxy {
     /// How many calls of a method, named as for [`Fault::on`], have passed.
     pub fn calls(&self, method: &str) -> usize {
         self.state.lock().calls.get(method).copied().unwrap_or(0)
+    }
+
+    /// How often the servers have refused a whole call with each exception, by its simple name.
+    pub fn exceptions(&self) -> BTreeMap<String, usize> {
+        self.state.lock().exceptions.clone()
     }
 
     /// How many bytes the servers have sent.
