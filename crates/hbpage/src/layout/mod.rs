@@ -6,6 +6,8 @@ mod field;
 mod file;
 mod key;
 mod prefix;
+#[cfg(test)]
+pub(crate) mod tests;
 mod typed;
 
 use std::fmt::Write;

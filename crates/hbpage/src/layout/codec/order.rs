@@ -183,7 +183,8 @@ impl Codec {
             }
             .into()
         };
-        let inclusive = side == Ordering::Greater || (side == Ordering::Equal && or_equal);
+        let is_stored = side == Ordering::Equal && number.value(ordinal, self).is_ok();
+        let inclusive = side == Ordering::Greater || (is_stored && or_equal);
         let own = stored(ordinal);
         let set = before(own.clone(), inclusive);
 
