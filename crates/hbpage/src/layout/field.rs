@@ -176,6 +176,11 @@ impl Field {
         self.codec.read(stored)
     }
 
+    /// What a hash takes of a value.
+    pub(crate) fn plain(&self, value: &Value<'_>) -> Option<Vec<u8>> {
+        self.codec.plain(value)
+    }
+
     /// The one stored form of `value`, or `Some(None)` if it has none. `None` if equal values may
     /// be stored in several ways.
     pub(crate) fn stored_equal(&self, value: &Value<'_>) -> Option<Option<Vec<u8>>> {

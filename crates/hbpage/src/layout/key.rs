@@ -134,15 +134,33 @@ impl Layout {
         wanted
     }
 
+    /// The key from the field after `field` on.
+    pub(crate) fn after<'k>(&self, key: &'k [u8], field: usize) -> Option<&'k [u8]> {
+        let (mut rest, mut is_passed) = (key, false);
+        for part in self.key_parts() {
+            match part {
+                KeyPart::Literal(literal) => rest = rest.strip_prefix(&literal[..])?,
+                KeyPart::Field { .. } if is_passed => break,
+                KeyPart::Field { index, .. } => {
+                    rest = &rest[self.place(key, *index)?.len()..];
+                    is_passed = *index == field;
+                }
+            }
+        }
+        Some(rest)
+    }
+
     /// Checks a prefix's place. Whether it is the right hash is another matter.
     #[inline]
     pub(crate) fn check_prefix(&self, field: usize, place: &[u8]) -> Result<(), String> {
         match self.buckets() {
-            Some(buckets) if buckets.field == field && !buckets.contains(place) => Err(format!(
-                "{} is none of the {} buckets",
-                quote_bytes(place),
-                buckets.prefixes.len()
-            )),
+            Some(buckets) if buckets.field == field && buckets.number(place).is_none() => {
+                Err(format!(
+                    "{} is none of the {} buckets",
+                    quote_bytes(place),
+                    buckets.prefixes.len()
+                ))
+            }
             _ => Ok(()),
         }
     }

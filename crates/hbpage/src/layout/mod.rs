@@ -24,7 +24,7 @@ pub(crate) use encode::FieldError;
 pub use field::Field;
 pub(crate) use field::Source;
 pub(crate) use key::{Extent, KeyPart};
-pub(crate) use prefix::{Buckets, Hash};
+pub(crate) use prefix::{Buckets, Formula, Hash, MAX_BUCKETS, Sign, md5_prefix};
 pub(crate) use typed::parse_day;
 
 use crate::raw::Column;

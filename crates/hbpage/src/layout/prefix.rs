@@ -6,7 +6,7 @@ use super::{KeyPart, Layout};
 use crate::value::{Kind, Value};
 use crate::{Error, Result};
 
-pub(super) const MAX_BUCKETS: usize = 4096;
+pub(crate) const MAX_BUCKETS: usize = 4096;
 
 /// A prefix with few enough values that all are read and merged.
 #[derive(Clone, Debug)]
@@ -14,13 +14,14 @@ pub(crate) struct Buckets {
     pub field: usize,
     /// The field's stored bytes, by bucket.
     pub prefixes: Vec<Vec<u8>>,
-    sorted: Vec<Vec<u8>>,
+    /// The buckets in the order of their bytes.
+    sorted: Vec<usize>,
 }
 
 impl Buckets {
     pub(super) fn new(field: usize, prefixes: Vec<Vec<u8>>) -> Self {
-        let mut sorted = prefixes.clone();
-        sorted.sort_unstable();
+        let mut sorted: Vec<_> = (0..prefixes.len()).collect();
+        sorted.sort_unstable_by_key(|&bucket| &prefixes[bucket]);
         Self {
             field,
             prefixes,
@@ -28,10 +29,12 @@ impl Buckets {
         }
     }
 
-    pub fn contains(&self, place: &[u8]) -> bool {
-        self.sorted
-            .binary_search_by(|prefix| prefix[..].cmp(place))
-            .is_ok()
+    /// The bucket that is stored as these bytes.
+    pub fn number(&self, place: &[u8]) -> Option<usize> {
+        let found = self
+            .sorted
+            .binary_search_by_key(&place, |&bucket| &self.prefixes[bucket]);
+        found.ok().map(|position| self.sorted[position])
     }
 }
 
@@ -74,25 +77,42 @@ pub(crate) enum Sign {
     Floor,
 }
 
+impl Sign {
+    pub const NAMED: [(&str, Self); 3] = [
+        ("abs", Self::Abs),
+        ("mask", Self::Mask),
+        ("floor", Self::Floor),
+    ];
+}
+
 impl Formula {
-    pub fn bucket(self, input: &[u8], sign: Sign, buckets: usize) -> Option<usize> {
+    pub const NAMED: [(&str, Self); 3] = [
+        ("java-string", Self::JavaString),
+        ("java-bytes", Self::JavaBytes),
+        ("value", Self::Value),
+    ];
+
+    pub fn hash(self, input: &[u8]) -> Option<i128> {
         let step = |hash: i32, unit: i32| hash.wrapping_mul(31).wrapping_add(unit);
-        let (hash, mask): (i128, i128) = match self {
+        match self {
             Self::JavaString => {
                 let text = String::from_utf8_lossy(input);
-                (
-                    text.encode_utf16().map(i32::from).fold(0, step).into(),
-                    i32::MAX.into(),
-                )
+                Some(text.encode_utf16().map(i32::from).fold(0, step).into())
             }
             Self::JavaBytes => {
                 let signed = input.iter().map(|&byte| i32::from(byte as i8));
-                (signed.fold(1, step).into(), i32::MAX.into())
+                Some(signed.fold(1, step).into())
             }
-            Self::Value => (
-                str::from_utf8(input).ok()?.parse::<i128>().ok()?,
-                i64::MAX.into(),
-            ),
+            Self::Value => str::from_utf8(input).ok()?.parse().ok(),
+        }
+    }
+
+    /// The bucket of a hash.
+    pub fn reduce(self, hash: i128, sign: Sign, buckets: usize) -> usize {
+        let mask: i128 = if self == Self::Value {
+            i64::MAX.into()
+        } else {
+            i32::MAX.into()
         };
         let buckets = buckets as i128;
         let bucket = match sign {
@@ -100,7 +120,7 @@ impl Formula {
             Sign::Mask => (hash & mask) % buckets,
             Sign::Floor => hash.rem_euclid(buckets),
         };
-        Some(bucket as usize)
+        bucket as usize
     }
 }
 
@@ -133,7 +153,7 @@ impl Hash {
             match stored {
                 _ if has_many_spellings => None,
                 true => field.codec.spelling(value),
-                false => field.codec.plain(value),
+                false => field.plain(value),
             }
             .ok_or(())
         });
@@ -146,31 +166,20 @@ impl Hash {
         if self.inputs.iter().any(|&input| !fields[input].is_key()) {
             return true;
         }
-        let (mut own, mut rest) = (None, None);
-        let _ = layout.split(key, |index, place| {
-            if index == self.field {
-                own = Some(place);
-            }
-        });
-        if let Some(own) = own {
-            let is_own = |part: &KeyPart| matches!(part, KeyPart::Field { index, .. } if *index == self.field);
-            let position = layout
-                .key_parts()
-                .iter()
-                .position(is_own)
-                .unwrap_or_default();
-            let end = own.as_ptr().addr() - key.as_ptr().addr() + own.len();
-            rest = key[end..].strip_prefix(layout.shape.key.literal_after(position));
-        }
+        let (own, rest) = (layout.place(key, self.field), layout.after(key, self.field));
         let input = self.input(rest.unwrap_or_default(), |index, stored| {
             let place = layout.place(key, index).ok_or(())?;
             let value = fields[index].read(place).map_err(drop)?;
             match stored {
                 true => Ok(place.to_vec()),
-                false => fields[index].codec.plain(&value).ok_or(()),
+                false => fields[index].plain(&value).ok_or(()),
             }
         });
         own.is_some() && input.is_ok_and(|input| self.of(layout, &input).as_deref() == own)
+    }
+
+    pub fn is_hex(&self) -> bool {
+        matches!(self.function, Function::Md5 { hex: true, .. })
     }
 
     /// Fills in `of`, or takes the `rest` of the key. `field` is told whether stored bytes are wanted.
@@ -197,7 +206,7 @@ impl Hash {
             Function::Md5 { width, hex } => Some(md5_prefix(input, width, hex)),
             Function::Bucket(formula, sign) => {
                 let prefixes = &layout.buckets()?.prefixes;
-                Some(prefixes[formula.bucket(input, sign, prefixes.len())?].clone())
+                Some(prefixes[formula.reduce(formula.hash(input)?, sign, prefixes.len())].clone())
             }
         }
     }

@@ -13,18 +13,6 @@ use crate::layout::{Field, Source};
 use crate::value::{Kind, escape_bytes, quote_bytes};
 
 pub(super) const ATTRIBUTES: &[&str] = &["hash", "of", "buckets", "values", "sign"];
-/// MD5 has no formula, since it gives no bucket.
-const HASHES: [(&str, Option<Formula>); 4] = [
-    ("md5", None),
-    ("java-string", Some(Formula::JavaString)),
-    ("java-bytes", Some(Formula::JavaBytes)),
-    ("value", Some(Formula::Value)),
-];
-const SIGNS: [(&str, Sign); 3] = [
-    ("abs", Sign::Abs),
-    ("mask", Sign::Mask),
-    ("floor", Sign::Floor),
-];
 
 pub(super) struct Prefix {
     pub field: Field,
@@ -58,7 +46,9 @@ pub(super) fn prefix(name: &str, attributes: &Attributes<'_>) -> Result<Prefix, 
         return Err(attributes.fault_in("type", "a prefix is text, an int or bytes; remove `type`"));
     }
 
-    let hash = attributes.choice("hash", &HASHES)?;
+    // MD5 has no formula, since it gives no bucket.
+    let formulas = Formula::NAMED.map(|(name, formula)| (name, Some(formula)));
+    let hash = attributes.choice("hash", &[&[("md5", None)], &formulas[..]].concat())?;
     let (function, buckets, width, mut definition) = if hash == Some(None) {
         attributes.forbid(
             &["buckets", "values", "sign", "encoding"],
@@ -82,8 +72,14 @@ pub(super) fn prefix(name: &str, attributes: &Attributes<'_>) -> Result<Prefix, 
         let spelled: Vec<_> = prefixes.iter().map(|prefix| escape_bytes(prefix)).collect();
         let mut definition = format!("buckets {}", spelled.join(r"\,"));
         let function = hash.flatten().map(|formula| {
-            let sign = attributes.choice("sign", &SIGNS)?.unwrap_or(Sign::Abs);
-            definition += &format!(" {} {}", word(&HASHES, &Some(formula)), word(&SIGNS, &sign));
+            let sign = attributes
+                .choice("sign", &Sign::NAMED)?
+                .unwrap_or(Sign::Abs);
+            definition += &format!(
+                " {} {}",
+                word(&Formula::NAMED, &formula),
+                word(&Sign::NAMED, &sign)
+            );
             Ok(Function::Bucket(formula, sign))
         });
         let width = Some(prefixes[0].len())

@@ -136,7 +136,7 @@ fn the_signs_tell_hashes_apart() {
     ];
     for (formula, input, expected) in cases {
         let buckets = [Sign::Abs, Sign::Mask, Sign::Floor]
-            .map(|sign| formula.bucket(input, sign, 10).unwrap());
+            .map(|sign| formula.reduce(formula.hash(input).unwrap(), sign, 10));
         assert_eq!(buckets, expected, "{input:?}");
     }
 }

@@ -1,0 +1,379 @@
+//! Dividing the same stretch of many keys into literals and fields.
+
+use std::collections::HashSet;
+
+use super::sketch::{Guess, Piece, Width};
+use super::time::Times;
+use super::{JAVASCRIPT_DIGITS, is_text};
+
+/// Seldom part of an id, so they divide fields wherever they stand.
+const STRONG_DELIMITERS: &[u8] = b"|$#~!^&;,";
+/// Common within ids, so they divide fields only at the edge of a time or for want of others.
+const WEAK_DELIMITERS: &[u8] = b":_/-+";
+const CONTROL_DELIMITERS: &[u8] = b"\x00\x01\x02\t\x1E\x1F\xFF";
+/// Deeper than this, the rest of a key is one field.
+const MAX_DEPTH: usize = 12;
+pub(super) const REVERSED: &str = ", reverse_chars = true";
+
+pub(super) fn is_delimiter(byte: u8) -> bool {
+    byte.is_ascii_punctuation() || byte == b' ' || CONTROL_DELIMITERS.contains(&byte)
+}
+
+/// The same stretch of each sampled key.
+type Stretch<'a> = [&'a [u8]];
+
+#[derive(Clone, Copy)]
+pub(super) struct Segmenter<'t> {
+    times: &'t Times,
+    /// Whether the stretch runs to the end of the key.
+    is_tail: bool,
+    depth: usize,
+}
+
+/// What all of the values give, if they agree.
+pub(super) fn common<T: PartialEq>(
+    values: &Stretch<'_>,
+    of: impl Fn(&[u8]) -> Option<T>,
+) -> Option<T> {
+    let first = of(values.first()?)?;
+    values
+        .iter()
+        .all(|value| of(value).as_ref() == Some(&first))
+        .then_some(first)
+}
+
+fn common_length(values: &Stretch<'_>) -> Option<usize> {
+    common(values, |value| Some(value.len()))
+}
+
+pub(super) fn cut<'a>(
+    values: &Stretch<'a>,
+    at: impl Fn(&[u8]) -> usize,
+) -> (Vec<&'a [u8]>, Vec<&'a [u8]>) {
+    values
+        .iter()
+        .map(|value| value.split_at(at(value).min(value.len())))
+        .unzip()
+}
+
+/// How many bytes at the start are printable text.
+fn text_run(bytes: &[u8]) -> usize {
+    let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    valid.find(char::is_control).unwrap_or(valid.len())
+}
+
+fn field(guess: Guess) -> Vec<Piece> {
+    vec![Piece::Field(guess)]
+}
+
+fn literal(byte: u8) -> Vec<Piece> {
+    vec![Piece::Literal(vec![byte])]
+}
+
+/// The stretch as one field, which cannot be wrong.
+pub(super) fn undivided(values: &Stretch<'_>) -> Vec<Piece> {
+    let kind = if values.iter().all(|value| is_text(value)) {
+        "text"
+    } else {
+        "bytes"
+    };
+    match common_length(values) {
+        Some(0) => Vec::new(),
+        length => field(Guess::new(
+            format!(r#"type = "{kind}""#),
+            length.map_or(Width::Varies, Width::Seen),
+        )),
+    }
+}
+
+impl<'t> Segmenter<'t> {
+    pub fn new(times: &'t Times, is_tail: bool) -> Self {
+        Self {
+            times,
+            is_tail,
+            depth: 0,
+        }
+    }
+
+    fn inner(self, is_last: bool) -> Self {
+        Self {
+            is_tail: self.is_tail && is_last,
+            depth: self.depth + 1,
+            ..self
+        }
+    }
+
+    pub fn divide(self, values: &Stretch<'_>) -> Vec<Piece> {
+        if self.depth > MAX_DEPTH || common_length(values) == Some(0) {
+            undivided(values)
+        } else if values.iter().all(|value| text_run(value) == value.len()) {
+            self.delimited(values, true)
+        } else {
+            (self.after_separator(values))
+                .or_else(|| self.text_then_binary(values))
+                .or_else(|| self.inverted_text(values))
+                .or_else(|| self.number(values))
+                .unwrap_or_else(|| undivided(values))
+        }
+    }
+
+    /// `is_outermost` text borders on a time, a prefix or an end of the key.
+    fn delimited(self, values: &Stretch<'_>, is_outermost: bool) -> Vec<Piece> {
+        let marks = |value: &[u8]| {
+            value
+                .iter()
+                .all(u8::is_ascii_punctuation)
+                .then(|| value.to_vec())
+        };
+        if let Some(marks) =
+            common(values, marks).filter(|marks| self.depth > 0 && !marks.is_empty())
+        {
+            return vec![Piece::Literal(marks)];
+        }
+        let edge = |byte: Option<&u8>| {
+            byte.copied()
+                .filter(|byte| is_outermost && byte.is_ascii_punctuation())
+        };
+        let last = common(values, |value| edge(value.last())).filter(|_| !self.is_tail);
+        let first = common(values, |value| edge(value.first()));
+        let has_no_edge = is_outermost && first.is_none() && last.is_none();
+        let weak = if has_no_edge && self.is_tail {
+            WEAK_DELIMITERS
+        } else {
+            &[]
+        };
+
+        for &delimiter in last
+            .iter()
+            .chain(&first)
+            .chain(STRONG_DELIMITERS)
+            .chain(weak)
+        {
+            let count = |value: &[u8]| value.iter().filter(|&&byte| byte == delimiter).count();
+            let fewest = values.iter().map(|value| count(value)).min().unwrap_or(0);
+            let is_regular = common(values, |value| Some(count(value))).is_some();
+            if !is_regular && last == Some(delimiter) {
+                // A delimiter ends a field at its first occurrence, so here it must be a field itself.
+                let (head, _) = cut(values, |value| value.len() - 1);
+                let mark = Guess::new(r#"type = "text", width = 1"#, Width::Fixed).named("mark");
+                let doubt =
+                    "this is a delimiter, but the field before it holds the same character.";
+                return [
+                    self.inner(false).delimited(&head, true),
+                    field(mark.unsure(doubt)),
+                ]
+                .concat();
+            }
+            if !(1..=MAX_DEPTH).contains(&fewest) || !(is_regular || first == Some(delimiter)) {
+                continue;
+            }
+            let mut splits: Vec<_> = values
+                .iter()
+                .map(|value| value.splitn(fewest + 1, move |&byte| byte == delimiter))
+                .collect();
+            let mut pieces = Vec::new();
+            for place in 0..=fewest {
+                let parts: Vec<_> = splits.iter_mut().filter_map(Iterator::next).collect();
+                let borders = place == 0 && first.is_some_and(|first| first != delimiter);
+                pieces.extend(self.inner(place == fewest).delimited(&parts, borders));
+                if place < fewest {
+                    pieces.extend(literal(delimiter));
+                }
+            }
+            return pieces;
+        }
+        self.text_field(values)
+            .map_or_else(|| undivided(values), field)
+    }
+
+    /// Text that is more than plain text.
+    fn text_field(self, values: &Stretch<'_>) -> Option<Guess> {
+        let width = common_length(values).filter(|&width| width > 0)?;
+        if let Some(form) = self.times.whole(values, 9) {
+            return Some(form.guess());
+        }
+        let all =
+            |is_wanted: fn(&u8) -> bool| values.iter().all(|value| value.iter().all(is_wanted));
+        let variety = |place: usize| {
+            values
+                .iter()
+                .map(|value| value[place])
+                .collect::<HashSet<_>>()
+                .len()
+        };
+        let text = |more: &str| Guess::new(format!(r#"type = "text"{more}"#), Width::Seen(width));
+        if all(u8::is_ascii_digit) {
+            // Ids vary most in their last digits.
+            if width >= 6 && variety(0) >= 4 && variety(width - 1) <= 2 {
+                return Some(
+                    text(REVERSED)
+                        .unsure("it varies most at its start, as a number spelled backwards does."),
+                );
+            }
+            let fits = values
+                .iter()
+                .all(|value| str::from_utf8(value).is_ok_and(|text| text.parse::<i64>().is_ok()));
+            let is_padded = width > 1 && values.iter().any(|value| value[0] == b'0');
+            let json = if width > JAVASCRIPT_DIGITS {
+                r#", json = "string""#
+            } else {
+                ""
+            };
+            return (fits && is_padded).then(|| {
+                Guess::new(
+                    format!(r#"type = "int", width = {width}{json}"#),
+                    Width::Fixed,
+                )
+            });
+        }
+        if width >= 4 && variety(0) >= 4 && all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
+            return Some(
+                text("").unsure("this looks like a hash, but of nothing that the row holds."),
+            );
+        }
+        let is_padded = values.iter().any(|value| value.ends_with(b" "));
+        is_padded.then(|| padded(width, r#"" ""#))
+    }
+
+    fn after_separator(self, values: &Stretch<'_>) -> Option<Vec<Piece>> {
+        let separator =
+            common(values, |value| value.first().copied()).filter(|byte| is_delimiter(*byte))?;
+        let (_, rest) = cut(values, |_| 1);
+        let is_apart = separator.is_ascii_punctuation()
+            || rest.iter().all(|rest| text_run(rest) >= rest.len().min(2));
+        is_apart.then(|| [literal(separator), self.inner(true).divide(&rest)].concat())
+    }
+
+    fn text_then_binary(self, values: &Stretch<'_>) -> Option<Vec<Piece>> {
+        let runs = || values.iter().map(|value| text_run(value));
+        let (shortest, longest, length) = (runs().min()?, runs().max()?, common_length(values));
+        if shortest < if length.is_some() { 2 } else { 1 } {
+            return None;
+        }
+        let (_, rest) = cut(values, text_run);
+        let then = |text: Vec<Piece>, rest: &Stretch<'_>| {
+            Some([text, self.inner(true).divide(rest)].concat())
+        };
+
+        let padded_to = |value: &[u8]| {
+            text_run(value)
+                + value[text_run(value)..]
+                    .iter()
+                    .take_while(|&&byte| byte == 0)
+                    .count()
+        };
+        let zeros_end = values.iter().map(|value| padded_to(value)).min()?;
+        if let Some(length) = length
+            && zeros_end >= longest
+            && (shortest < longest || (zeros_end == length && length > longest + 1))
+        {
+            // A number that follows may begin with zeros of its own.
+            let width = length.checked_sub((length - zeros_end).next_multiple_of(4));
+            let width = width.filter(|&width| width >= longest).unwrap_or(zeros_end);
+            return then(field(padded(width, r"'\x00'")), &cut(values, |_| width).1);
+        }
+
+        let is_number = matches!(common_length(&rest), Some(4 | 8));
+        let separator = common(&rest, |rest| rest.first().copied())
+            .filter(|byte| CONTROL_DELIMITERS.contains(byte));
+        if let Some(separator) = separator.filter(|_| !is_number) {
+            let text = self.inner(false).delimited(&cut(values, text_run).0, true);
+            return then([text, literal(separator)].concat(), &cut(&rest, |_| 1).1);
+        }
+        // Binary bytes may happen to be printable, so the longest binary tail is everyone's.
+        let tail = rest.iter().map(|rest| rest.len()).max()?;
+        values
+            .iter()
+            .all(|value| value.len() > tail)
+            .then_some(())?;
+        let (text, rest) = cut(values, |value| value.len() - tail);
+        then(self.inner(false).divide(&text), &rest)
+    }
+
+    /// Phoenix's descending VARCHAR.
+    fn inverted_text(self, values: &Stretch<'_>) -> Option<Vec<Piece>> {
+        let end = |value: &[u8]| {
+            let end = value.iter().position(|&byte| byte == 0xFF)?;
+            let plain: Vec<_> = value[..end].iter().map(|byte| !byte).collect();
+            (end >= 2 && is_text(&plain)).then_some(end)
+        };
+        values
+            .iter()
+            .all(|value| end(value).is_some())
+            .then_some(())?;
+        let (_, rest) = cut(values, |value| end(value).map_or(0, |end| end + 1));
+        let guess = Guess::new(
+            r#"type = "text", encoding = "phoenix", descending = true"#,
+            Width::Varies,
+        );
+        Some([field(guess), literal(0xFF), self.inner(true).divide(&rest)].concat())
+    }
+
+    /// Most stored numbers are small for their width, so their first byte tells where they begin.
+    fn number(self, values: &Stretch<'_>) -> Option<Vec<Piece>> {
+        let has_at = |at: usize, bytes: [u8; 2]| {
+            values
+                .iter()
+                .all(|value| value.get(at).is_some_and(|byte| bytes.contains(byte)))
+        };
+        let (is_java, is_phoenix) = (|at| has_at(at, [0, 0xFF]), |at| has_at(at, [0x80, 0x7F]));
+        let is_text_at = |at: usize| {
+            values
+                .iter()
+                .all(|value| value.get(at..).is_some_and(|rest| text_run(rest) >= 2))
+        };
+        let is_high_half =
+            |value: &&[u8]| matches!(value.get(1..4), Some([0, 0, 0] | [0xFF, 0xFF, 0xFF]));
+        let is_two_ints = match is_phoenix(0) {
+            true => is_phoenix(4),
+            false => is_java(0) && is_java(4) && !values.iter().all(is_high_half),
+        };
+        let begins_number = is_java(0) || is_phoenix(0);
+        let shortest = values.iter().map(|value| value.len()).min()?;
+        let width = match common_length(values) {
+            Some(length @ (1 | 2 | 4)) => length,
+            _ if shortest >= 8 && self.times.whole(&cut(values, |_| 8).0, 9).is_some() => 8,
+            _ if begins_number && (is_two_ints || is_text_at(4)) => 4,
+            Some(8) => 8,
+            _ if begins_number && shortest >= 4 => {
+                if shortest >= 8 {
+                    8
+                } else {
+                    4
+                }
+            }
+            _ => return None,
+        };
+        let (own, rest) = cut(values, |_| width);
+        let guess = match self.times.whole(&own, 9) {
+            Some(form) => form.guess(),
+            None => integer(&own, is_phoenix(0))
+                .unsure("nothing in a binary key says where a number ends, or that it is one."),
+        };
+        Some([field(guess), self.inner(true).divide(&rest)].concat())
+    }
+}
+
+fn padded(width: usize, pad: &str) -> Guess {
+    Guess::new(
+        format!(r#"type = "text", width = {width}, pad = {{ right = {pad} }}"#),
+        Width::Fixed,
+    )
+}
+
+/// A binary int. The values have one length.
+pub(super) fn integer(values: &Stretch<'_>, is_phoenix: bool) -> Guess {
+    let encoding = if is_phoenix { "phoenix" } else { "java" };
+    let mut attributes = format!(r#"type = "int", encoding = "{encoding}""#);
+    let is_huge = |value: &&[u8]| {
+        let flip = if is_phoenix { i64::MIN } else { 0 };
+        <[u8; 8]>::try_from(*value)
+            .is_ok_and(|bytes| super::rounds_in_javascript(i64::from_be_bytes(bytes) ^ flip))
+    };
+    match values.first().map(|value| value.len()) {
+        Some(width @ ..8) => attributes += &format!(", width = {width}"),
+        _ if values.iter().any(is_huge) => attributes += r#", json = "string""#,
+        _ => {}
+    }
+    Guess::new(attributes, Width::Fixed)
+}

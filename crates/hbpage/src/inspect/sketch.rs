@@ -1,0 +1,193 @@
+//! A layout in the making, and its text.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use crate::{Layout, Result, escape_bytes};
+
+/// A guess at one field.
+#[derive(Clone, Debug)]
+pub(super) struct Guess {
+    /// Empty until the sketch names it.
+    pub name: String,
+    /// As they stand between the braces.
+    pub attributes: String,
+    pub width: Width,
+    pub comments: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Width {
+    /// The attributes fix it.
+    Fixed,
+    /// All sampled values have it. Others may not, so it is declared only if the key needs it.
+    Seen(usize),
+    Varies,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Piece {
+    Literal(Vec<u8>),
+    Field(Guess),
+}
+
+impl Guess {
+    pub fn new(attributes: impl Into<String>, width: Width) -> Self {
+        Self {
+            name: String::new(),
+            attributes: attributes.into(),
+            width,
+            comments: Vec::new(),
+        }
+    }
+
+    pub fn named(mut self, name: &str) -> Self {
+        self.name = name.into();
+        self
+    }
+
+    pub fn unsure(mut self, doubt: &str) -> Self {
+        self.comments.push(format!("UNSURE: {doubt}"));
+        self
+    }
+
+    fn declare_width(&mut self) {
+        if let Width::Seen(width) = self.width {
+            let _ = write!(self.attributes, ", width = {width}");
+            self.width = Width::Fixed;
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Sketch {
+    table: String,
+    pub key: Vec<Piece>,
+    cells: Vec<Guess>,
+    pub time: Option<String>,
+    pub zone: Option<String>,
+    /// Comments for the head of the file.
+    pub notes: Vec<String>,
+}
+
+impl Sketch {
+    /// Gives every field a name of its own. Those that the key's fields have are kept.
+    pub fn new(table: &str, mut key: Vec<Piece>, mut cells: Vec<Guess>) -> Self {
+        declare_needed_widths(&mut key);
+        let mut taken: HashSet<_> = ["_key", "_written", "_error"].map(String::from).into();
+        let mut parts = 0;
+        for guess in guesses(&mut key).chain(&mut cells) {
+            if guess.name.is_empty() {
+                parts += 1;
+                guess.name = format!("part{parts}");
+            }
+            let stem = guess.name.clone();
+            for number in 2.. {
+                if taken.insert(guess.name.clone()) {
+                    break;
+                }
+                guess.name = format!("{stem}_{number}");
+            }
+        }
+        Self {
+            table: table.into(),
+            key,
+            cells,
+            time: None,
+            zone: None,
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn key_fields(&mut self) -> impl Iterator<Item = &mut Guess> {
+        guesses(&mut self.key)
+    }
+
+    pub fn layout(&self) -> Result<Layout> {
+        Layout::parse(&self.text())
+    }
+
+    pub fn text(&self) -> String {
+        let mut template = String::new();
+        let mut fields = Vec::new();
+        for piece in &self.key {
+            match piece {
+                Piece::Literal(bytes) => template += &literal(bytes),
+                Piece::Field(guess) => {
+                    let _ = write!(template, "{{{}}}", guess.name);
+                    fields.push(guess);
+                }
+            }
+        }
+        fields.extend(&self.cells);
+
+        let mut lines: Vec<_> = self.notes.iter().map(|note| format!("# {note}")).collect();
+        lines.push(format!("table = \"{}\"", self.table));
+        lines.push(format!("key = {}", toml_string(&template)));
+        lines.extend(self.time.iter().map(|time| format!("time = \"{time}\"")));
+        lines.extend(
+            self.zone
+                .iter()
+                .map(|zone| format!("timezone = \"{zone}\"")),
+        );
+        lines.push("\n[fields]".into());
+        let name = |guess: &Guess| match guess.name.is_ascii() {
+            true => guess.name.clone(),
+            false => toml_string(&guess.name),
+        };
+        let width = fields
+            .iter()
+            .map(|guess| name(guess).chars().count())
+            .max()
+            .unwrap_or(0);
+        for guess in fields {
+            lines.extend(guess.comments.iter().map(|comment| format!("# {comment}")));
+            lines.push(format!(
+                "{:width$} = {{ {} }}",
+                name(guess),
+                guess.attributes
+            ));
+        }
+        lines.join("\n") + "\n"
+    }
+}
+
+fn guesses(key: &mut [Piece]) -> impl Iterator<Item = &mut Guess> {
+    key.iter_mut().filter_map(|piece| match piece {
+        Piece::Field(guess) => Some(guess),
+        Piece::Literal(_) => None,
+    })
+}
+
+/// A field with no delimiter after it needs a width, unless all that follows has one.
+fn declare_needed_widths(key: &mut [Piece]) {
+    for position in 0..key.len() {
+        let [Piece::Field(guess), rest @ ..] = &mut key[position..] else {
+            continue;
+        };
+        if guess.width == Width::Fixed || !matches!(rest.first(), Some(Piece::Field(_))) {
+            continue;
+        }
+        if guesses(rest).all(|later| later.width == Width::Fixed) {
+            continue;
+        }
+        let is_settled = guesses(rest).all(|later| later.width != Width::Varies);
+        match guess.width {
+            Width::Seen(_) if !is_settled => guess.declare_width(),
+            _ => guesses(rest).for_each(Guess::declare_width),
+        }
+    }
+}
+
+/// Bytes as they stand in a template.
+pub(super) fn literal(bytes: &[u8]) -> String {
+    escape_bytes(bytes).replace('{', "{{").replace('}', "}}")
+}
+
+/// Quotes text that has no control characters, and backslashes only in `\xHH`.
+pub(super) fn toml_string(text: &str) -> String {
+    match text.contains(['\\', '"']) {
+        true => format!("'{}'", text.replace('\'', r"\x27")),
+        false => format!("\"{text}\""),
+    }
+}
