@@ -1,0 +1,136 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.Executors;
+import java.util.function.ToLongFunction;
+import org.apache.hadoop.conf.Configuration;
+import org.apache.hadoop.hbase.HBaseConfiguration;
+import org.apache.hadoop.hbase.client.Admin;
+import org.apache.hadoop.hbase.client.Connection;
+import org.apache.hadoop.hbase.client.ConnectionFactory;
+import org.apache.hadoop.hbase.client.Result;
+
+/**
+ * Does the work that the harness names, one tab-separated line at a time, and replies with a line
+ * of its own: nanoseconds, nanoseconds of CPU, and the answer (a count, or a checksum of rows).
+ */
+public final class Peer {
+  private final String zooKeeperPort;
+  private final Connection connection;
+  private final Scans scans;
+  private final Writes writes;
+  private Phoenix phoenix;
+
+  private Peer(String zooKeeperPort) throws Exception {
+    Configuration settings = HBaseConfiguration.create();
+    settings.set("hbase.zookeeper.quorum", "127.0.0.1");
+    settings.set("hbase.zookeeper.property.clientPort", zooKeeperPort);
+    this.zooKeeperPort = zooKeeperPort;
+    connection = ConnectionFactory.createConnection(settings);
+    scans = new Scans(connection, Executors.newCachedThreadPool());
+    writes = new Writes(connection);
+  }
+
+  public static void main(String[] args) {
+    int status = 0;
+    try {
+      Peer peer = new Peer(args[0]);
+      BufferedReader in =
+          new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+      for (String line = in.readLine(); line != null; line = in.readLine()) {
+        System.out.println(peer.answer(line.split("\t")));
+      }
+    } catch (Exception failure) {
+      failure.printStackTrace();
+      status = 1;
+    }
+    // An orderly close would only add to the time of a whole process.
+    Runtime.getRuntime().halt(status);
+  }
+
+  private String answer(String[] words) throws Exception {
+    if (words[0].equals("server-port")) {
+      return number(() -> serverPort(Integer.parseInt(words[1])));
+    }
+    Shape shape = Shape.parse(words[1]);
+    boolean reversed = words[words.length - 1].equals("reversed");
+    return switch (words[0]) {
+      case "limit" -> rows(() -> scans.walk(shape, Integer.parseInt(words[2]), reversed, false));
+      case "page-filter" -> rows(() -> scans.walk(shape, Integer.parseInt(words[2]), false, true));
+      case "discard" -> rows(() -> scans.discard(shape, Integer.parseInt(words[2]), reversed));
+      case "count" -> number(() -> scans.countKeys(shape));
+      case "count-between" ->
+          number(
+              () -> scans.countBetween(shape, Long.parseLong(words[2]), Long.parseLong(words[3])));
+      case "read" -> number(() -> scans.readRegions(shape));
+      case "export" -> number(() -> scans.exportCsv(shape, Path.of(words[2])));
+      case "load" -> number(() -> writes.loadCsv(shape, Path.of(words[2])));
+      case "phoenix-walk" ->
+          timed(() -> phoenix().walk(shape, Integer.parseInt(words[2])), Event::digest);
+      case "phoenix-offset" ->
+          timed(() -> phoenix().offset(shape, Integer.parseInt(words[2])), Event::digest);
+      case "phoenix-count" -> number(() -> phoenix().count(shape));
+      default -> number(() -> prepare(words[0], shape));
+    };
+  }
+
+  private long prepare(String step, Shape shape) throws Exception {
+    switch (step) {
+      case "create" -> writes.create(shape);
+      case "drop" -> writes.drop(shape);
+      case "fill" -> writes.fill(shape);
+      case "change" -> writes.change(shape, false);
+      case "undo" -> writes.change(shape, true);
+      case "phoenix-fill" -> {
+        phoenix().fill(shape);
+        writes.settle(shape.table());
+      }
+      default -> throw new IllegalArgumentException("unknown work: " + step);
+    }
+    return 0;
+  }
+
+  /** The port of a region server or, after those, of the master; then 0. */
+  private long serverPort(int index) throws Exception {
+    try (Admin admin = connection.getAdmin()) {
+      var servers = new ArrayList<>(admin.getRegionServers());
+      servers.sort(null);
+      servers.add(admin.getMaster());
+      return index < servers.size() ? servers.get(index).getPort() : 0;
+    }
+  }
+
+  private Phoenix phoenix() throws SQLException {
+    if (phoenix == null) {
+      phoenix = Phoenix.connect(zooKeeperPort);
+    }
+    return phoenix;
+  }
+
+  private static String rows(Callable<List<Result>> work) throws Exception {
+    return timed(work, rows -> Event.digest(rows.stream().map(Event::decode).toList()));
+  }
+
+  private static String number(Callable<Long> work) throws Exception {
+    return timed(work, Long::longValue);
+  }
+
+  /** The answer is worked out after the clocks have stopped. */
+  private static <T> String timed(Callable<T> work, ToLongFunction<T> answer) throws Exception {
+    long cpuBefore = cpuNanos();
+    long before = System.nanoTime();
+    T result = work.call();
+    long nanos = System.nanoTime() - before;
+    long cpu = cpuNanos() - cpuBefore;
+    return nanos + " " + cpu + " " + answer.applyAsLong(result);
+  }
+
+  private static long cpuNanos() {
+    return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
+  }
+}
