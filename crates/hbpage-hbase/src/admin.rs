@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use crate::client::Cluster;
 use crate::fault::{Attempt, Cure, Fault};
+use crate::net::Address;
 use crate::regions::{split_table_name, table_name};
 use crate::retry::Retry;
 use crate::wire::cell::MAX_KEY;
@@ -125,7 +126,8 @@ impl Client {
         let cluster = &self.cluster;
         let mut retry = cluster.retry("read the servers' clocks", "");
         let earliest = retry.run(|by| async move {
-            let earliest = cluster.server_clocks(by).await?.into_iter().min();
+            let servers = cluster.live_servers(by).await?;
+            let earliest = servers.iter().filter_map(|(_, clock)| *clock).min();
             earliest.ok_or_else(|| Fault::unavailable("the master knows no live region server"))
         });
         earliest.await
@@ -133,17 +135,17 @@ impl Client {
 }
 
 impl Cluster {
-    /// Each live region server's clock at its last report.
-    pub async fn server_clocks(&self, deadline: Instant) -> Attempt<Vec<i64>> {
+    /// Each live region server, with its clock at its last report if it has made one.
+    pub async fn live_servers(&self, deadline: Instant) -> Attempt<Vec<(Address, Option<i64>)>> {
         let request = ClusterStatusRequest { options: vec![2] };
         let ClusterStatusResponse { status } = self
             .ask_master("GetClusterStatus", &request, deadline)
             .await?;
-        let times = status
-            .live_servers
-            .iter()
-            .map(|s| s.load.report_end_time as i64);
-        Ok(times.filter(|&time| time > 0).collect())
+        let servers = status.live_servers.iter().filter_map(|server| {
+            let clock = Some(server.load.report_end_time as i64).filter(|&time| time > 0);
+            Some((Address::of(server.name.as_ref())?, clock))
+        });
+        Ok(servers.collect())
     }
 
     async fn ask_master<R: Message + Default>(

@@ -47,7 +47,7 @@ impl Client {
             return Err(Error::config(remedy));
         }
         let cluster = Arc::new(Cluster {
-            pool: Pool::new(config),
+            pool: Pool::new(config)?,
             registry: Registry::default(),
             regions: RegionCache::new(),
             closing: TaskTracker::new(),
@@ -57,8 +57,11 @@ impl Client {
     }
 
     /// Who this client logs in as: `HADOOP_USER_NAME`, or else the system's user.
+    ///
+    /// Under Kerberos it is the principal, which stays the same once known. It is empty while
+    /// there are no credentials.
     pub fn user(&self) -> String {
-        self.cluster.pool.user.clone()
+        self.cluster.pool.security.user().unwrap_or_default()
     }
 
     /// A table's regions in key order, as last seen.

@@ -62,6 +62,12 @@ impl Fault {
         let exception = name.strip_suffix("Exception").unwrap_or(name);
         let (cure, kind, advice) = classify(exception, otherwise);
         let (name, detail) = (printable(name), summarize(class, trace));
+        let advice = match detail.as_str() {
+            "Authentication is required" => {
+                "; set hbase.security.authentication=kerberos, or use the cluster's hbase-site.xml"
+            }
+            _ => advice,
+        };
         Self {
             cure,
             kind,

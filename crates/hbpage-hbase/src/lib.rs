@@ -18,10 +18,13 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! Kerberos needs MIT's `libgssapi_krb5.so.2` at run time. TLS needs the `tls` feature.
 
 mod admin;
 mod client;
 mod config;
+mod doctor;
 mod error;
 mod fault;
 mod filter;
@@ -33,11 +36,13 @@ mod registry;
 mod retry;
 mod row;
 mod scan;
+mod secure;
 mod wire;
 mod write;
 
 pub use client::Client;
 pub use config::Config;
+pub use doctor::{Step, Verdict, diagnose};
 pub use error::{Error, ErrorKind, Result};
 pub use filter::{Filter, ValueTest};
 pub use regions::Region;

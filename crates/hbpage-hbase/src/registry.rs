@@ -114,12 +114,7 @@ impl Registry {
 async fn ask_any(pool: &Pool, question: Question, deadline: Instant) -> Attempt<Answers> {
     let mut untried = pool.config.registry_servers();
     fastrand::shuffle(&mut untried);
-    let ask = |server: Address| async move {
-        match pool.config.registry {
-            RegistryKind::ZooKeeper => ask_zookeeper(pool, &server, deadline).await,
-            RegistryKind::Rpc => ask_server(pool, &server, question, deadline).await,
-        }
-    };
+    let ask = |server| async move { ask_one(pool, &server, question, deadline).await };
     let mut asking = FuturesUnordered::new();
     let mut messages = Vec::new();
     loop {
@@ -131,6 +126,25 @@ async fn ask_any(pool: &Pool, question: Question, deadline: Instant) -> Attempt<
             Ok(None) => return Err(Fault::unavailable(messages.join("; and "))),
             Err(_still_silent) => {}
         }
+    }
+}
+
+/// Checks that one of the configured servers can say where meta is.
+pub(crate) async fn check(pool: &Pool, server: &Address, deadline: Instant) -> Attempt<()> {
+    ask_one(pool, server, Question::Meta, deadline)
+        .await
+        .map(drop)
+}
+
+async fn ask_one(
+    pool: &Pool,
+    server: &Address,
+    question: Question,
+    deadline: Instant,
+) -> Attempt<Answers> {
+    match pool.config.registry {
+        RegistryKind::ZooKeeper => ask_zookeeper(pool, server, deadline).await,
+        RegistryKind::Rpc => ask_server(pool, server, question, deadline).await,
     }
 }
 

@@ -6,7 +6,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use crate::fault::{Attempt, Cure, Fault};
 use crate::{Config, Error, ErrorKind, Result};
@@ -71,6 +71,12 @@ impl<'a> Retry<'a> {
 
     /// Waits until the next attempt is due, or fails if there is to be none.
     pub async fn pause(&mut self, fault: Fault) -> Result<()> {
+        sleep_until(self.count(fault)?).await;
+        Ok(())
+    }
+
+    /// Counts a failure. Gives the time of the next attempt, or fails if there is to be none.
+    pub fn count(&mut self, fault: Fault) -> Result<Instant> {
         self.failures.all += 1;
         self.failures.doubtful += u32::from(fault.cure == Cure::Doubtful);
         let allowed = match (fault.cure, self.config.retries) {
@@ -89,10 +95,7 @@ impl<'a> Retry<'a> {
             return Err(self.error(fault));
         }
         tracing::debug!(task = %self.task, ?pause, fault = fault.message, "retrying");
-        if !pause.is_zero() {
-            tokio::time::sleep(pause).await;
-        }
-        Ok(())
+        Ok(Instant::now() + pause)
     }
 
     fn next_pause(&self, cure: Cure) -> Duration {

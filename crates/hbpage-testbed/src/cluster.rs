@@ -201,7 +201,7 @@ impl Cluster {
     }
 }
 
-fn fresh_name(prefix: &str) -> String {
+pub(crate) fn fresh_name(prefix: &str) -> String {
     format!("{prefix}_{:x}", RandomState::new().hash_one(prefix))
 }
 

@@ -19,10 +19,12 @@ mod control;
 mod history;
 mod proxy;
 mod script;
+mod secure;
 mod table;
 
 pub use cell::{Cell, Delete};
 pub use cluster::{Cluster, ClusterBuilder, Node};
 pub use history::{Event, Order};
 pub use proxy::{Action, Fault, Proxy, Trigger};
+pub use secure::Secured;
 pub use table::{Region, Table};

@@ -1,11 +1,14 @@
 //! Client settings, under HBase's own names.
 
+mod security;
 mod settings;
 mod site_xml;
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
+
+pub(crate) use security::{KerberosSettings, Protection, TlsSettings};
 
 use crate::net::{Address, split_port};
 use crate::{Error, Result};
@@ -42,6 +45,8 @@ pub struct Config {
     /// `None` leaves the count to the kind of fault.
     pub(crate) retries: Option<u32>,
     pub(crate) caching: u32,
+    pub(crate) kerberos: KerberosSettings,
+    pub(crate) tls: TlsSettings,
     rewrites: HashMap<(String, Option<u16>), (String, Option<u16>)>,
 }
 
@@ -61,6 +66,8 @@ impl Default for Config {
             pause: Duration::from_millis(100),
             retries: None,
             caching: i32::MAX as u32,
+            kerberos: KerberosSettings::default(),
+            tls: TlsSettings::default(),
             rewrites: HashMap::new(),
         }
     }

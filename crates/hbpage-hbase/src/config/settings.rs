@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Config, RegistryKind};
+use super::{Config, RegistryKind, security};
 use crate::net::split_port;
 use crate::{Error, Result};
 
@@ -11,11 +11,11 @@ pub(super) const BOOTSTRAP_SERVERS: &str = "hbase.client.bootstrap.servers";
 pub(super) const ZNODE_PARENT: &str = "zookeeper.znode.parent";
 
 /// A value, or what was expected in its place.
-type Parsed<T> = Result<T, &'static str>;
-type Setter = fn(&mut Config, &str) -> Parsed<()>;
+pub(super) type Parsed<T> = Result<T, &'static str>;
+pub(super) type Setter = fn(&mut Config, &str) -> Parsed<()>;
 
 /// A file's settings are applied in this order, so of several registries the last wins.
-pub(super) const SETTINGS: &[(&str, Setter)] = &[
+const SETTINGS: &[(&str, Setter)] = &[
     (BOOTSTRAP_SERVERS, |c, v| {
         hosts(v).map(|hosts| (c.bootstrap_servers, c.registry) = (hosts, RegistryKind::Rpc))
     }),
@@ -65,9 +65,13 @@ pub(super) const SETTINGS: &[(&str, Setter)] = &[
     }),
 ];
 
+pub(super) fn all() -> impl Iterator<Item = &'static (&'static str, Setter)> {
+    SETTINGS.iter().chain(security::SETTINGS)
+}
+
 pub(super) fn apply(config: &mut Config, name: &str, value: &str) -> Result<()> {
-    let Some((_, setter)) = SETTINGS.iter().find(|(known, _)| *known == name) else {
-        let names = SETTINGS.iter().map(|(known, _)| *known);
+    let Some((_, setter)) = all().find(|(known, _)| *known == name) else {
+        let names = all().map(|(known, _)| *known);
         let nearest = names.min_by_key(|known| strsim::levenshtein(known, name));
         let nearest = nearest.unwrap_or_default();
         let message = format!("unknown setting {name:?}; did you mean {nearest}?");

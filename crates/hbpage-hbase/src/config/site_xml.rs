@@ -7,7 +7,7 @@ use std::path::Path;
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::Config;
-use super::settings::{QUORUM, SETTINGS};
+use super::settings::{self, QUORUM};
 use crate::{Error, Result};
 
 const MAX_FILES: usize = 64;
@@ -30,7 +30,7 @@ pub(super) fn read(path: &Path) -> Result<Config> {
     let mut site = Site::default();
     site.add_file(path)?;
     let mut config = Config::default();
-    for (name, _) in SETTINGS {
+    for (name, _) in settings::all() {
         if let Some(property) = site.properties.get(*name) {
             let applied = site
                 .expand(&property.value)

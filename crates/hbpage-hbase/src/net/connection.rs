@@ -4,15 +4,16 @@
 //! One background task reads the replies, and writes whatever did not fit.
 
 use std::collections::{HashMap, VecDeque};
+use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
-use bytes::{Buf, Bytes};
+use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::runtime::Handle;
@@ -20,20 +21,29 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::{Instant, timeout_at};
 
-use super::dial::read_frame;
+use super::dial::{check_length, read_frame};
 use super::lock;
 use crate::ErrorKind;
 use crate::fault::{Attempt, Cure, Fault};
+use crate::secure::Seal;
 use crate::wire::frame::{self, CONNECTION_FAILED, MAX_REPLY, Reply, Request};
 
 /// Holds a typical page. A longer reply is read past this buffer.
 const READ_BUFFER: usize = 32 << 10;
 
-pub(crate) type Reader = Box<dyn AsyncRead + Send + Unpin>;
-pub(crate) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+/// A socket, perhaps under TLS, on which any login is complete.
+pub(crate) struct Transport {
+    pub reader: Box<dyn AsyncRead + Send + Unpin>,
+    pub writer: Box<dyn AsyncWrite + Send + Unpin>,
+    /// Signs or encrypts all that passes, if Kerberos is to.
+    pub seal: Option<Arc<Seal>>,
+    /// How it is secured, for people to read.
+    pub security: String,
+}
 
 pub(crate) struct Connection {
     shared: Arc<Shared>,
+    pub security: String,
     next_call_id: AtomicU32,
     runtime: Handle,
     driver: AbortHandle,
@@ -45,11 +55,12 @@ struct Shared {
     /// Those who await a reply, or why the connection is dead.
     waiting: Mutex<Result<HashMap<u32, oneshot::Sender<Attempt<Reply>>>, Fault>>,
     outgoing: Mutex<Outgoing>,
+    seal: Option<Arc<Seal>>,
     replies: AtomicU64,
 }
 
 struct Outgoing {
-    writer: Writer,
+    writer: Box<dyn AsyncWrite + Send + Unpin>,
     queue: VecDeque<Bytes>,
     /// The socket is full, so the driver alone writes until it has caught up.
     backlogged: bool,
@@ -57,25 +68,28 @@ struct Outgoing {
 }
 
 impl Connection {
-    /// Takes over a stream. `greeting` leaves together with the first request.
-    pub fn start(name: String, reader: Reader, writer: Writer, greeting: Vec<u8>) -> Self {
+    /// Takes over a transport. `greeting` leaves with the first request.
+    pub fn start(name: String, transport: Transport, greeting: Vec<u8>) -> Self {
         let shared = Arc::new(Shared {
             name,
             waiting: Mutex::new(Ok(HashMap::new())),
             outgoing: Mutex::new(Outgoing {
-                writer,
-                queue: VecDeque::from([greeting.into()]),
+                writer: transport.writer,
+                queue: VecDeque::new(),
                 backlogged: false,
                 driver: Waker::noop().clone(),
             }),
+            seal: transport.seal,
             replies: AtomicU64::new(0),
         });
+        drop(shared.enqueue(greeting));
         let driver = Driver(Arc::clone(&shared));
         Self {
             shared,
+            security: transport.security,
             next_call_id: AtomicU32::new(0),
             runtime: Handle::current(),
-            driver: tokio::spawn(driver.run(reader)).abort_handle(),
+            driver: tokio::spawn(driver.run(transport.reader)).abort_handle(),
         }
     }
 
@@ -94,7 +108,7 @@ impl Connection {
             Err(_) => false,
         };
         if registered {
-            lock(&self.shared.outgoing).push(frame.into());
+            self.shared.enqueue(frame).write_now();
         }
         Call {
             connection: self,
@@ -113,8 +127,7 @@ impl Drop for Connection {
 }
 
 impl Outgoing {
-    fn push(&mut self, frame: Bytes) {
-        self.queue.push_back(frame);
+    fn write_now(&mut self) {
         if !self.backlogged {
             let written = self.poll_drain(&mut Context::from_waker(Waker::noop()));
             // After a failure too: the driver meets it again and reports it.
@@ -150,6 +163,40 @@ impl Outgoing {
 }
 
 impl Shared {
+    /// Seals under the queue's lock, since sealed frames are numbered.
+    fn enqueue(&self, frame: Vec<u8>) -> MutexGuard<'_, Outgoing> {
+        let mut outgoing = lock(&self.outgoing);
+        match self.seal.as_ref().map(|seal| seal.wrap(&frame)) {
+            None => outgoing.queue.push_back(frame.into()),
+            Some(Ok(sealed)) => outgoing.queue.push_back(sealed.into()),
+            Some(Err(cause)) => self.fail(self.lost(cause)),
+        }
+        outgoing
+    }
+
+    /// Delivers replies until the connection fails.
+    async fn read(&self, reader: impl AsyncRead + Unpin) -> Attempt<Infallible> {
+        let mut reader = BufReader::with_capacity(READ_BUFFER, reader);
+        let lost = |cause| self.lost(cause);
+        let mut unsealed = BytesMut::new();
+        loop {
+            let frame = read_frame(&mut reader, MAX_REPLY).await.map_err(lost)?;
+            let Some(seal) = &self.seal else {
+                self.deliver(frame.into())?;
+                continue;
+            };
+            // Sealed frames carry a stream, and need not end where replies do.
+            unsealed.extend_from_slice(&seal.unwrap(&frame).map_err(lost)?);
+            while let Some(prefix) = unsealed.first_chunk() {
+                let length = check_length(u32::from_be_bytes(*prefix), MAX_REPLY).map_err(lost)?;
+                if unsealed.len() < 4 + length {
+                    break;
+                }
+                self.deliver(unsealed.split_to(4 + length).freeze().slice(4..))?;
+            }
+        }
+    }
+
     /// The first reason stands.
     fn fail(&self, fault: Fault) {
         let mut waiting = lock(&self.waiting);
@@ -163,10 +210,10 @@ impl Shared {
         if cause.kind() == io::ErrorKind::FileTooLarge {
             let message = format!(
                 "{name} announced a reply of {cause}; read fewer or smaller columns, and check \
-                 that this is HBase's RPC port"
+                 that this is HBase's RPC port and does not demand TLS"
             );
             Fault::fatal(ErrorKind::Server, message)
-        } else if self.replies.load(Relaxed) == 0 {
+        } else if self.replies.load(Relaxed) == 0 && cause.kind() != io::ErrorKind::InvalidData {
             Fault::unavailable(format!(
                 "{name} hung up without ever answering ({cause}); it may be restarting, demand \
                  TLS, not be HBase's RPC port, or be HBase 0.94, whose protocol is not supported"
@@ -177,8 +224,8 @@ impl Shared {
     }
 
     /// An error ends the connection.
-    fn deliver(&self, frame: Vec<u8>) -> Attempt<()> {
-        let decoded = frame::decode_reply(frame.into());
+    fn deliver(&self, frame: Bytes) -> Attempt<()> {
+        let decoded = frame::decode_reply(frame);
         let (id, outcome) = decoded.map_err(|what| Fault::malformed(&self.name, what))?;
         self.replies.fetch_add(1, Relaxed);
         let outcome = outcome.map_err(|exception| {
@@ -213,23 +260,13 @@ impl Shared {
 struct Driver(Arc<Shared>);
 
 impl Driver {
-    async fn run(self, reader: Reader) {
+    async fn run(self, reader: impl AsyncRead + Unpin) {
         let shared = &self.0;
-        let mut reader = BufReader::with_capacity(READ_BUFFER, reader);
-        let reading = async {
-            loop {
-                let frame = read_frame(&mut reader, MAX_REPLY).await;
-                let frame = frame.map_err(|cause| shared.lost(cause));
-                if let Err(fault) = frame.and_then(|frame| shared.deliver(frame)) {
-                    return fault;
-                }
-            }
-        };
         let writing = poll_fn(|context| lock(&shared.outgoing).poll_backlog(context));
         shared.fail(tokio::select! {
             // A server that refuses a connection says why before it hangs up.
             biased;
-            fault = reading => fault,
+            Err(fault) = shared.read(reader) => fault,
             cause = writing => shared.lost(cause),
         });
     }

@@ -53,17 +53,11 @@ pub(crate) fn unreachable(config: &Config, address: &Address, cause: io::Error) 
 }
 
 /// Reads an i32 length and that many bytes, straight into the buffer that is returned.
-///
-/// A length above `limit` is [`io::ErrorKind::FileTooLarge`], before anything is allocated.
 pub(crate) async fn read_frame(
     reader: &mut (impl AsyncRead + Unpin),
     limit: usize,
 ) -> io::Result<Vec<u8>> {
-    let length = reader.read_u32().await? as usize;
-    if length > limit {
-        let message = format!("{length} bytes, above the limit of {} MiB", limit >> 20);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
-    }
+    let length = check_length(reader.read_u32().await?, limit)?;
     let mut frame = Vec::with_capacity(length);
     let mut body = reader.take(length as u64);
     while frame.len() < length {
@@ -72,4 +66,13 @@ pub(crate) async fn read_frame(
         }
     }
     Ok(frame)
+}
+
+/// A length above `limit` is [`io::ErrorKind::FileTooLarge`].
+pub(crate) fn check_length(length: u32, limit: usize) -> io::Result<usize> {
+    if length as usize > limit {
+        let message = format!("{length} bytes, above the limit of {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(length as usize)
 }

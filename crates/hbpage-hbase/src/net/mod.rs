@@ -1,7 +1,7 @@
 //! Sockets: one multiplexed connection for each server and service.
 
 mod connection;
-mod dial;
+pub(crate) mod dial;
 mod pool;
 pub(crate) mod zookeeper;
 
@@ -9,7 +9,7 @@ use std::fmt;
 use std::net::Ipv6Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use connection::Call;
+pub(crate) use connection::{Call, Transport};
 pub(crate) use pool::Pool;
 
 use crate::wire::proto::cluster::ServerName;

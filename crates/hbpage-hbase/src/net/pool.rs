@@ -9,11 +9,12 @@ use prost::Message;
 use tokio::time::{Instant, timeout_at};
 
 use super::connection::Connection;
-use super::dial::{describe, dial, unreachable};
+use super::dial::{describe, unreachable};
 use super::{Address, lock};
-use crate::Config;
 use crate::fault::{Attempt, Fault};
-use crate::wire::frame::{self, Reply, Request, Service};
+use crate::secure::Security;
+use crate::wire::frame::{Reply, Request, Service};
+use crate::{Config, Result};
 
 /// Whoever holds `dialling` connects for all who wait. `current` keeps the last connection even
 /// once it is dead.
@@ -31,21 +32,17 @@ impl Slot {
 
 pub(crate) struct Pool {
     pub config: Config,
-    pub user: String,
+    pub security: Security,
     slots: Mutex<HashMap<(Address, Service), Arc<Slot>>>,
 }
 
 impl Pool {
-    pub fn new(config: Config) -> Self {
-        let variables = ["HADOOP_USER_NAME", "USER", "LOGNAME", "USERNAME"];
-        let mut names = variables.iter().filter_map(|name| std::env::var(name).ok());
-        Self {
+    pub fn new(config: Config) -> Result<Self> {
+        Ok(Self {
+            security: Security::new(&config)?,
             config,
-            user: names
-                .find(|name| !name.is_empty())
-                .unwrap_or("hbpage".into()),
             slots: Mutex::default(),
-        }
+        })
     }
 
     pub async fn connection(
@@ -69,7 +66,7 @@ impl Pool {
                 return Ok(connection);
             }
             let reached_before = lock(&slot.current).is_some();
-            let connection = Arc::new(self.connect(server, service, reached_before).await?);
+            let connection = self.connect(server, service, reached_before).await?;
             *lock(&slot.current) = Some(Arc::clone(&connection));
             Ok(connection)
         });
@@ -83,19 +80,13 @@ impl Pool {
         server: &Address,
         service: Service,
         reached_before: bool,
-    ) -> Attempt<Connection> {
-        let (reader, writer) = dial(&self.config, server, reached_before)
-            .await?
-            .into_split();
-        let header = frame::connection_header(service, Some(&self.user));
-        let greeting = [frame::SIMPLE_PREAMBLE, &header].concat();
+    ) -> Attempt<Arc<Connection>> {
+        let opened = self
+            .security
+            .open(&self.config, server, service, reached_before);
+        let (transport, greeting) = opened.await?;
         let name = describe(&self.config, server);
-        Ok(Connection::start(
-            name,
-            Box::new(reader),
-            Box::new(writer),
-            greeting,
-        ))
+        Ok(Arc::new(Connection::start(name, transport, greeting)))
     }
 
     /// How long one call may take from now.

@@ -109,7 +109,7 @@ impl Cluster {
     ) -> Attempt<(Vec<Row>, bool)> {
         let server = self.registry.meta(&self.pool, deadline).await?;
         let message = ScanRequest {
-            region: Some(RegionSpecifier::named(Bytes::from_static(b"hbase:meta,,1"))),
+            region: Some(RegionSpecifier::meta()),
             scan: Some(scan),
             number_of_rows: count,
             close_scanner: true,

@@ -9,7 +9,7 @@ use super::{Scan, request};
 use crate::Row;
 use crate::regions::Place;
 use crate::wire::proto::scan::ScanResponse;
-use crate::wire::{Malformed, key, rows};
+use crate::wire::{Malformed, cell, key, rows};
 
 /// `[start, end)`.
 pub(crate) type Range<'a> = (&'a [u8], Option<&'a [u8]>);
@@ -138,7 +138,7 @@ impl Progress {
         let whole = |cells: Vec<u8>| Row::from_checked(cells.into());
         let mut rows = Vec::with_capacity(pieces.len() + 1);
         for (index, piece) in pieces.into_iter().enumerate() {
-            let is_other = |cells: &mut Vec<u8>| crate::wire::cell::first_key(cells) != piece.key();
+            let is_other = |cells: &mut Vec<u8>| cell::first_key(cells) != piece.key();
             rows.extend(self.unfinished.take_if(is_other).map(whole));
             let is_partial = partial.get(index) == Some(&true);
             if self.unfinished.is_none() && !is_partial {
@@ -231,4 +231,121 @@ impl Progress {
 
 fn contains((start, end): Range, key: &[u8]) -> bool {
     start <= key && end.is_none_or(|end| key < end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Cell;
+    use crate::wire::proto::scan::Cursor;
+
+    /// A reply of one cell for each key, from a scanner that has more. `b+` is a partial row.
+    fn reply(keys: &[&str]) -> (ScanResponse, Bytes) {
+        let cell = Cell {
+            family: b"f",
+            qualifier: b"q",
+            timestamp: 1,
+            value: b"",
+        };
+        let row = |key: &&str| Row::from_cells(key.trim_end_matches('+').as_bytes(), [cell]);
+        let cells = keys
+            .iter()
+            .flat_map(|key| row(key).unwrap().encoded().to_vec());
+        let response = ScanResponse {
+            cells_per_result: vec![1; keys.len()],
+            partial_flags: keys.iter().map(|key| key.ends_with('+')).collect(),
+            more_results: Some(true),
+            more_results_in_region: Some(true),
+            ..ScanResponse::default()
+        };
+        (response, cells.collect())
+    }
+
+    fn progress(change: impl FnOnce(&mut Scan)) -> Progress {
+        let mut scan = Scan::new("t");
+        (scan.start, scan.end) = (b"b".into(), Some(b"x".into()));
+        change(&mut scan);
+        Progress::new(&scan)
+    }
+
+    /// Each row's key, once for each of its cells.
+    fn absorb(progress: &mut Progress, reply: (ScanResponse, Bytes)) -> Result<String, Malformed> {
+        let (rows, _) = progress.absorb(&reply.0, &reply.1, (b"", None))?;
+        let spell = |row: &Row| String::from_utf8_lossy(row.key()).repeat(row.cells().count());
+        Ok(rows.iter().map(spell).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn an_old_servers_boundary_rows_and_excess_are_dropped() {
+        let mut backward = progress(|scan| scan.reversed = true);
+        assert_eq!(
+            absorb(&mut backward, reply(&["x", "c", "b", "a"])).unwrap(),
+            "c b"
+        );
+        assert_eq!(backward.remaining(), None);
+
+        let mut limited = progress(|scan| scan.limit = Some(1));
+        let mut last = reply(&["c", "d"]);
+        last.0.more_results_in_region = Some(false);
+        assert_eq!(absorb(&mut limited, last).unwrap(), "c");
+        assert_eq!(limited.remaining(), Some((&b"c\0"[..], Some(&b"x"[..]))));
+    }
+
+    #[test]
+    fn repeated_and_disordered_rows_are_refused() {
+        let mut forward = progress(|_| {});
+        assert_eq!(absorb(&mut forward, reply(&["c"])).unwrap(), "c");
+        for keys in [&["c"][..], &["e", "d"], &["d", "d"]] {
+            assert!(absorb(&mut forward, reply(keys)).is_err());
+            assert_eq!(forward.remaining().unwrap().0, b"c\0");
+        }
+    }
+
+    #[test]
+    fn a_partial_row_ends_at_another_key_or_with_its_scanner() {
+        let mut forward = progress(|scan| scan.limit = Some(3));
+        assert_eq!(absorb(&mut forward, reply(&["c+", "c+"])).unwrap(), "");
+        assert_eq!(
+            absorb(&mut forward, reply(&["d+", "d", "e+"])).unwrap(),
+            "cc dd"
+        );
+        let mut at_limit = reply(&[]);
+        at_limit.0.more_results = Some(false);
+        assert_eq!(absorb(&mut forward, at_limit).unwrap(), "e");
+        assert_eq!(forward.remaining().unwrap().0, b"e\0");
+    }
+
+    #[test]
+    fn cursors_advance_as_far_as_every_family_has_come() {
+        let starts = |families: &[&'static str]| {
+            let mut forward =
+                progress(|s| s.families = families.iter().map(|&f| f.into()).collect());
+            ["w", "d", "d", "f"].map(|cursor| {
+                let mut heartbeat = reply(&[]);
+                heartbeat.0.cursor = Some(Cursor { row: cursor.into() });
+                absorb(&mut forward, heartbeat).unwrap();
+                forward.remaining().unwrap().0[0]
+            })
+        };
+        assert_eq!(&starts(&[]), b"bbbb");
+        assert_eq!(&starts(&["f", "g"]), b"bddf");
+        assert_eq!(&starts(&["f", "g", "h"]), b"bbbd");
+    }
+
+    #[test]
+    fn damaged_replies_never_panic() {
+        let (response, cells) = reply(&["c", "d+", "d", "e+"]);
+        let header = [6, 8, 1, 26, 2, 8, cells.len() as u8];
+        let message = prost::Message::encode_length_delimited_to_vec(&response);
+        let frame = [&header[..], &message, &cells].concat();
+        let (_, whole) = crate::wire::frame::decode_reply(frame.clone().into()).unwrap();
+        assert_eq!(whole.unwrap().cells, cells);
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let mut damaged = frame.clone();
+            damaged[random.usize(..frame.len())] = random.u8(..);
+            crate::fuzz::reply_frame(&damaged);
+            crate::fuzz::cell_block(&damaged[frame.len() - cells.len()..]);
+        }
+    }
 }

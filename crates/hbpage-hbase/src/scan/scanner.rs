@@ -12,7 +12,7 @@ use crate::fault::{Cure, Fault};
 use crate::regions::table_name;
 use crate::retry::Failures;
 use crate::wire::proto::scan::{ScanRequest, ScanResponse};
-use crate::{Client, Result};
+use crate::{Client, Region, Result};
 
 /// A call with less time than this would often be dropped over a mere garbage collection.
 const MIN_HURRY: Duration = Duration::from_millis(200);
@@ -30,6 +30,7 @@ impl Client {
             remote: None,
             calls: 0,
             failures: Failures::default(),
+            paused_until: None,
             single_scanner_ended: false,
         }
     }
@@ -50,6 +51,8 @@ pub struct Scanner {
     calls: u64,
     /// Since the range last shrank, so that failures between empty replies cannot go on for ever.
     failures: Failures,
+    /// Kept here so that cancelling `next` does not cut a pause short.
+    paused_until: Option<Instant>,
     single_scanner_ended: bool,
 }
 
@@ -65,6 +68,10 @@ impl Scanner {
         let table = table_name(&self.scan.table)?.to_owned();
         let mut retry = cluster.retry("scan", &table);
         while !self.is_finished() {
+            if let Some(due) = self.paused_until {
+                tokio::time::sleep_until(due).await;
+                self.paused_until = None;
+            }
             let deadline = retry.deadline();
             let failure = match self.attempt(&table, deadline).await {
                 Ok(batch) => return Ok(Some(batch)),
@@ -80,7 +87,7 @@ impl Scanner {
             }
             if !self.single_scanner_ended {
                 retry.failures = self.failures;
-                retry.pause(fault).await?;
+                self.paused_until = Some(retry.count(fault)?);
                 self.failures = retry.failures;
             } else if fault.cure == Cure::GiveUp {
                 return Err(retry.error(fault));
@@ -162,7 +169,7 @@ impl Scanner {
     }
 
     /// Lets go of the server's scanner, and gives its region.
-    fn end_scanner(&mut self) -> Option<Arc<crate::Region>> {
+    fn end_scanner(&mut self) -> Option<Arc<Region>> {
         let remote = self.remote.take()?;
         self.progress.scanner_ended();
         self.single_scanner_ended = self.scan.single_scanner && remote.has_opened();

@@ -16,6 +16,7 @@ pub(crate) const MAX_REPLY: usize = 256 << 20;
 pub(crate) const CONNECTION_FAILED: u32 = u32::MAX;
 
 pub(crate) const SIMPLE_PREAMBLE: &[u8] = b"HBas\0\x50";
+pub(crate) const KERBEROS_PREAMBLE: &[u8] = b"HBas\0\x51";
 
 /// A connection serves one of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpListener;
 
-use hbpage_hbase::{Client, Config, Error, ErrorKind};
+use hbpage_hbase::{Client, Config, Error, ErrorKind, Step, Verdict, diagnose};
 use hbpage_testbed::Cluster;
 
 use crate::support::*;
@@ -115,4 +115,102 @@ async fn a_reply_over_256_mib_is_refused_from_its_length() {
 async fn a_port_that_hangs_up_may_be_hbase_094() {
     let error = ping_failure(&format!("hbase+rpc://{}", peer(b""))).await;
     assert_says(&error, ErrorKind::Unavailable, &["hung up", "0.94"]);
+}
+
+/// The address of a cluster whose `znode` names a server of the shared one by `host`.
+fn advertised_as(znode: &str, host: &str) -> String {
+    let cluster = Cluster::shared();
+    let uri = format!("{}-{:x}", cluster.zk_uri(), fastrand::u64(..));
+    let path = format!("{}/{znode}", &uri[uri.rfind('/').unwrap()..]);
+    let server = meta_server();
+    cluster.call(
+        "Znodes.advertise",
+        [&path, host, server.rsplit(':').next().unwrap()],
+    );
+    uri
+}
+
+fn meta_server() -> String {
+    let region = Cluster::shared().call("Regions.list", ["hbase:meta"]);
+    String::from_utf8(region[2].clone()).unwrap()
+}
+
+async fn findings(config: Config, tables: &[&str]) -> Vec<Step> {
+    let mut steps = Vec::new();
+    let client = Client::new(config).unwrap();
+    diagnose(&client, tables, |step| steps.push(step))
+        .await
+        .unwrap();
+    steps
+}
+
+#[tokio::test]
+#[ignore = "needs HBase"]
+async fn zookeeper_of_hbase_094_is_refused_by_name() {
+    let error = ping_failure(&advertised_as("root-region-server", "localhost")).await;
+    assert_says(&error, ErrorKind::Unsupported, &["HBase 0.94"]);
+}
+
+#[tokio::test]
+#[ignore = "needs HBase"]
+async fn a_name_that_does_not_resolve_needs_a_mapping() {
+    // A container's full id is too long for DNS, so no name server is even asked.
+    let container = "c0".repeat(32);
+    let uri = advertised_as("meta-region-server", &container);
+    let remedy = format!("--resolve {container}=");
+    let error = ping_failure(&uri).await;
+    assert_says(
+        &error,
+        ErrorKind::Unavailable,
+        &[&remedy, "after 4 attempts"],
+    );
+    let last = findings(configure(&uri, &[]), &[]).await.pop().unwrap();
+    assert_eq!((last.name, last.verdict), ("hbase:meta", Verdict::Failed));
+    assert!(last.detail.contains(&remedy));
+
+    let table = table_of(&["a"], &[]);
+    let mut config = configure(&uri, &[]);
+    config.resolve(&container, "127.0.0.1").unwrap();
+    let client = Client::new(config).unwrap();
+    assert_eq!(read_keys(&client, scan(&table, |_| {})).await, ["a"]);
+}
+
+#[tokio::test]
+#[ignore = "needs HBase"]
+async fn the_doctor_tells_what_is_fatal_from_what_is_not() {
+    let cluster = Cluster::shared();
+    let table = table_of(&["a"], &[]);
+    let (_socket, dead) = closed_port();
+    let verdicts = async |config, tables: &[&str]| {
+        let steps = findings(config, tables).await;
+        let spell = |step: &Step| format!("{} {:?}", step.name, step.verdict);
+        steps.iter().map(spell).collect::<Vec<_>>().join(", ")
+    };
+
+    let mut config = configure(
+        &cluster.zk_uri().replace("://", &format!("://{dead},")),
+        &[],
+    );
+    config.resolve(&cluster.master(), &dead).unwrap();
+    assert_eq!(
+        verdicts(config, &[table.name(), "absent"]).await,
+        "login Passed, ZooKeeper Warning, ZooKeeper Passed, hbase:meta Passed, master Warning, \
+         table Passed, table Failed"
+    );
+
+    let mut config = configure(cluster.zk_uri(), &[]);
+    let other = cluster
+        .servers()
+        .into_iter()
+        .find(|server| *server != meta_server());
+    config.resolve(&other.unwrap(), &dead).unwrap();
+    let found = verdicts(config, &[]).await;
+    for step in [
+        "master Passed",
+        "region server Passed",
+        "region server Failed",
+        "clocks Passed",
+    ] {
+        assert!(found.contains(step), "{found}");
+    }
 }

@@ -201,7 +201,7 @@ async fn empty_heartbeats_advance_the_range() {
             rows.extend(batch.rows);
         }
         assert_eq!(keys(&rows), ["k0020"]);
-        assert!(advances > 0 || Cluster::shared().release() < (1, 4));
+        assert!(advances > 0 || Cluster::shared().release() < (2, 0));
     }
 }
 

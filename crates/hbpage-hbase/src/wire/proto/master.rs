@@ -4,7 +4,7 @@ use bytes::Bytes;
 use prost::Message;
 
 use super::NamedBytes;
-use super::cluster::TableName;
+use super::cluster::{ServerName, TableName};
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct CreateTableRequest {
@@ -125,6 +125,8 @@ pub(crate) struct ClusterStatus {
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct LiveServer {
+    #[prost(message, optional, tag = "1")]
+    pub name: Option<ServerName>,
     #[prost(message, required, tag = "2")]
     pub load: ServerLoad,
 }

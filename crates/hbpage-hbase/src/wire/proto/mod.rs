@@ -32,6 +32,10 @@ impl cluster::RegionSpecifier {
     pub fn named(name: Bytes) -> Self {
         Self { kind: 1, name }
     }
+
+    pub fn meta() -> Self {
+        Self::named(Bytes::from_static(b"hbase:meta,,1"))
+    }
 }
 
 /// Decodes a message that HBase stored behind its `PBUF` mark.

@@ -1,0 +1,112 @@
+//! From a bare socket to one that is ready for calls: TLS first, then the login.
+
+mod gss;
+mod kerberos;
+#[cfg(feature = "tls")]
+mod tls;
+
+use std::sync::Arc;
+
+pub(crate) use kerberos::Seal;
+
+use crate::fault::Attempt;
+use crate::net::dial::{describe, dial};
+use crate::net::{Address, Transport};
+use crate::wire::frame::{SIMPLE_PREAMBLE, Service, connection_header};
+use crate::{Config, ErrorKind, Result};
+use kerberos::{Kerberos, Login};
+
+pub(crate) struct Security {
+    /// The name that a server without Kerberos takes on trust.
+    simple_user: String,
+    kerberos: Option<Arc<Kerberos>>,
+    #[cfg(feature = "tls")]
+    tls: Option<tls::Tls>,
+}
+
+impl Security {
+    pub fn new(config: &Config) -> Result<Self> {
+        if config.tls.enabled && !cfg!(feature = "tls") {
+            let lack =
+                "hbase.client.netty.tls.enabled is set, but this build lacks the tls feature";
+            return Err(crate::Error::config(lack));
+        }
+        let variables = ["HADOOP_USER_NAME", "USER", "LOGNAME", "USERNAME"];
+        let mut names = variables.iter().filter_map(|name| std::env::var(name).ok());
+        let kerberos = &config.kerberos;
+        Ok(Self {
+            simple_user: names
+                .find(|name| !name.is_empty())
+                .unwrap_or("hbpage".into()),
+            kerberos: kerberos
+                .enabled
+                .then(|| Arc::new(Kerberos::new(kerberos.clone()))),
+            #[cfg(feature = "tls")]
+            tls: config.tls.enabled.then(tls::Tls::default),
+        })
+    }
+
+    /// Under Kerberos the first call may block on the ticket cache or the KDC.
+    pub fn user(&self) -> Attempt<String> {
+        match &self.kerberos {
+            Some(kerberos) => kerberos.principal(),
+            None => Ok(self.simple_user.clone()),
+        }
+    }
+
+    /// Connects and logs in. Gives the transport, and what must be sent before the first call.
+    pub async fn open(
+        &self,
+        config: &Config,
+        server: &Address,
+        service: Service,
+        reached_before: bool,
+    ) -> Attempt<(Transport, Vec<u8>)> {
+        let simple_header = connection_header(service, Some(&self.simple_user));
+        let Some(kerberos) = &self.kerberos else {
+            let mut transport = self.transport(config, server, reached_before).await?;
+            transport.security += "no authentication";
+            return Ok((transport, [SIMPLE_PREAMBLE, &simple_header].concat()));
+        };
+        let name = describe(config, server);
+        let mut targets = kerberos
+            .targets(&server.host, service)
+            .into_iter()
+            .peekable();
+        loop {
+            let target = targets
+                .next()
+                .expect("there is a target, or one more was seen");
+            let mut transport = self.transport(config, server, reached_before).await?;
+            let header = match kerberos.log_in(&mut transport, &name, target).await {
+                Ok(Login::Kerberos) => connection_header(service, None),
+                Ok(Login::Simple) => simple_header,
+                Err(fault) if fault.kind == ErrorKind::Denied && targets.peek().is_some() => {
+                    continue;
+                }
+                Err(fault) => return Err(fault),
+            };
+            return Ok((transport, header));
+        }
+    }
+
+    async fn transport(
+        &self,
+        config: &Config,
+        server: &Address,
+        reached_before: bool,
+    ) -> Attempt<Transport> {
+        let socket = dial(config, server, reached_before).await?;
+        #[cfg(feature = "tls")]
+        if let Some(tls) = &self.tls {
+            return tls.connect(config, server, socket).await;
+        }
+        let (reader, writer) = socket.into_split();
+        Ok(Transport {
+            reader: Box::new(reader),
+            writer: Box::new(writer),
+            seal: None,
+            security: String::new(),
+        })
+    }
+}
