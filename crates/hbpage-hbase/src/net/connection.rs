@@ -49,11 +49,13 @@ pub(crate) struct Connection {
     driver: AbortHandle,
 }
 
+type Caller = oneshot::Sender<Attempt<Reply>>;
+
 struct Shared {
     /// The server, as messages name it.
     name: String,
     /// Those who await a reply, or why the connection is dead.
-    waiting: Mutex<Result<HashMap<u32, oneshot::Sender<Attempt<Reply>>>, Fault>>,
+    waiting: Mutex<Attempt<HashMap<u32, Caller>>>,
     outgoing: Mutex<Outgoing>,
     seal: Option<Arc<Seal>>,
     replies: AtomicU64,
@@ -251,7 +253,7 @@ impl Shared {
         Ok(())
     }
 
-    fn forget(&self, id: u32) -> Option<oneshot::Sender<Attempt<Reply>>> {
+    fn forget(&self, id: u32) -> Option<Caller> {
         lock(&self.waiting).as_mut().ok()?.remove(&id)
     }
 }
