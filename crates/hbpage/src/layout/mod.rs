@@ -302,7 +302,12 @@ pub(crate) fn nearest<'a>(
         .filter(|name| name.len() <= LONGEST_SLIP)
         .map(|name| (distance(name), name))
         .filter(|(distance, name)| {
-            *distance <= name.chars().count().div_ceil(3).min(name.len() - 1)
+            *distance
+                <= name
+                    .chars()
+                    .count()
+                    .div_ceil(3)
+                    .min(name.len().saturating_sub(1))
         })
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, name)| name)

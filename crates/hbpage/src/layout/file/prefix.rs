@@ -13,6 +13,8 @@ use crate::layout::{Field, Source};
 use crate::value::{Kind, escape_bytes, quote_bytes};
 
 pub(super) const ATTRIBUTES: &[&str] = &["hash", "of", "buckets", "values", "sign"];
+/// The widest that a bucket's number can be padded to.
+const WIDEST: usize = 64;
 
 pub(super) struct Prefix {
     pub field: Field,
@@ -121,7 +123,7 @@ fn listed(values: Item<'_>, attributes: &Attributes<'_>) -> Result<Vec<Vec<u8>>,
     if !(1..=MAX_BUCKETS).contains(&items.len()) {
         return Err(values.expected(&format!("a list of 1 to {MAX_BUCKETS} prefixes")));
     }
-    let width = attributes.size("width", 1..=crate::layout::MAX_KEY_BYTES)?;
+    let width = attributes.size("width", 1..=WIDEST)?;
     let mut seen = HashSet::new();
     let prefix = |item: &Item<'_>| {
         let bytes = match (item.text(), item.integer()) {
@@ -147,7 +149,6 @@ fn listed(values: Item<'_>, attributes: &Attributes<'_>) -> Result<Vec<Vec<u8>>,
 }
 
 fn numbered(attributes: &Attributes<'_>, kind: Option<Kind>) -> Result<Vec<Vec<u8>>, Fault> {
-    const WIDEST: usize = 20;
     let count = attributes
         .size("buckets", 1..=MAX_BUCKETS)?
         .ok_or_else(|| {

@@ -93,6 +93,7 @@ fn a_wrong_key_is_refused_with_its_line_and_remedy() {
         (r"{a}\0", "", 2, r"\x5C"),
         ("{a}_{b}", "b = { type = 'text', width = 32767 }", 2, "HBase allows"),
         ("{a}", "b = { type = 'text' }", 6, "stored nowhere"),
+        ("{a}{b}", "'' = { type = 'text' }", 2, "not in [fields]"),
         ("{a}", "b = 'text'", 6, "such as { type"),
         ("{a}", "time = 'a'", 6, "above [fields]"),
         ("{a}", "b = { type = 'text', column = 'b' }", 6, "family:qualifier"),
