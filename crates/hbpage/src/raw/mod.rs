@@ -1,9 +1,16 @@
 //! Rows, ranges and filters as plain bytes. No I/O, and no knowledge of layouts.
 
+mod filter;
+mod logic;
 mod range;
 #[cfg(test)]
 pub(crate) mod testing;
 mod write;
 
+pub(crate) use filter::{
+    BytesTest, CellTest, CustomFilter, Filter, KeyTest, Shape, Step, cell_value, follow,
+};
+pub(crate) use hbpage_hbase::Row as StoredRow;
+pub(crate) use logic::Logic;
 pub(crate) use range::{KeyRange, RangeSet, prefix_end, successor};
 pub(crate) use write::{Column, RowWrite};

@@ -81,6 +81,21 @@ impl KeyRange {
         Self::new((&self.start).max(&other.start).clone(), end.clone())
     }
 
+    /// What a walk through this range has left once it has passed `key`.
+    pub fn past(&self, key: &[u8], reverse: bool) -> Option<Self> {
+        self.beyond(&Self::point(key), reverse)
+    }
+
+    /// What a walk through this range has left once it has passed all of `passed`.
+    pub fn beyond(&self, passed: &Self, reverse: bool) -> Option<Self> {
+        let ahead = if reverse {
+            Self::below(passed.start.clone())
+        } else {
+            Self::new(passed.end.clone()?, None)
+        };
+        Some(self.intersect(&ahead)).filter(|rest| !rest.is_empty())
+    }
+
     /// The keys that are `prefix` followed by a key of this range.
     pub fn behind(&self, prefix: &[u8]) -> Self {
         let end = match &self.end {
@@ -139,6 +154,14 @@ impl RangeSet {
             KeyRange::new(ranges.first()?.start.clone(), ranges.last()?.end.clone())
                 .intersect(window),
         )
+    }
+
+    pub fn covers(&self, range: &KeyRange) -> bool {
+        matches!(self.overlapping(range), [only] if only.covers(range))
+    }
+
+    pub fn union_of(sets: &[Self]) -> Self {
+        sets.iter().flat_map(Self::ranges).cloned().collect()
     }
 
     pub fn union(&self, other: &Self) -> Self {

@@ -1,0 +1,257 @@
+//! A plan in plain words.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::check::{Checks, Demand};
+use super::{Lane, Plan};
+use crate::layout::Source;
+use crate::query::{Rule, Subject, spell};
+use crate::raw::{KeyRange, Logic};
+use crate::{Layout, Query, Result, escape_bytes};
+
+const SHOWN_RANGES: usize = 10;
+const SHOWN_CHARS: usize = 200;
+
+/// How a query would be read. The wording may change between releases.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The first few key ranges, in the HBase shell's notation.
+    pub ranges: Vec<String>,
+    /// How many key ranges there are in all.
+    pub range_count: usize,
+    /// How many buckets are read and merged; 1 on a table with no salt.
+    pub buckets: usize,
+    /// The conditions that the server's filter tests.
+    pub server: Vec<String>,
+    /// The conditions that the client tests, each with the reason.
+    pub client: Vec<String>,
+    /// How else the read is shaped.
+    pub notes: Vec<String>,
+    /// What makes the query slow or its order surprising, and what would help.
+    pub warnings: Vec<String>,
+}
+
+impl Query {
+    /// How the query would be read from a table of this layout. It needs no store.
+    pub fn explain(&self, layout: &Layout) -> Result<Explanation> {
+        Ok(Plan::new(layout, self)?.explain())
+    }
+}
+
+impl Plan {
+    fn explain(&self) -> Explanation {
+        let ranges = || self.lanes.iter().flat_map(|lane| lane.ranges.ranges());
+        let (mut server, mut client) = (Vec::new(), Vec::new());
+        if let Some(sieve) = self.lanes.first().map(|lane| &lane.sieve) {
+            let residual: Vec<_> = sieve.residual.conjuncts().iter().map(describe).collect();
+            for text in sieve.pushed.iter().map(describe) {
+                server.push(if residual.contains(&text) {
+                    format!("drops some of the rows that fail {text}")
+                } else {
+                    text
+                });
+            }
+            server.extend(
+                sieve
+                    .filter
+                    .custom
+                    .iter()
+                    .map(|filter| format!("your filter class {}", filter.class)),
+            );
+            let reasons = sieve
+                .residual
+                .conjuncts()
+                .iter()
+                .map(|checks| self.why_on_client(checks));
+            client.extend(
+                residual
+                    .iter()
+                    .zip(reasons)
+                    .map(|(text, reason)| format!("{text} ({reason})")),
+            );
+        }
+        server.dedup();
+        client.dedup();
+        client.extend(self.closures.iter().map(|_| "a Rust closure".to_owned()));
+        let order_warnings = self
+            .layout
+            .fields()
+            .iter()
+            .filter(|field| field.is_key())
+            .filter_map(|field| field.order_warning());
+        Explanation {
+            ranges: ranges().take(SHOWN_RANGES).map(describe_range).collect(),
+            range_count: ranges().count(),
+            buckets: self.buckets_read().count(),
+            server,
+            client,
+            notes: self.notes(),
+            warnings: self
+                .full_scan_warning()
+                .into_iter()
+                .chain(order_warnings)
+                .collect(),
+        }
+    }
+
+    fn bucket_count(&self) -> usize {
+        self.layout
+            .buckets()
+            .map_or(1, |buckets| buckets.prefixes.len())
+    }
+
+    fn buckets_read(&self) -> impl Iterator<Item = &Lane> {
+        self.lanes
+            .iter()
+            .filter(|lane| usize::from(lane.bucket) < self.bucket_count())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let Some(lane) = self.lanes.first() else {
+            return vec!["No key can meet the conditions, so nothing is read.".to_owned()];
+        };
+        let (read, buckets) = (self.buckets_read().count(), self.bucket_count());
+        let seek = self
+            .seek
+            .as_ref()
+            .map(|seek| self.layout.fields()[seek.first_bound_field].name());
+        let notes = [
+            lane.sieve.filter.key_length.map(|length| format!("The id has no delimiter, so only keys of {length} bytes are its own.")),
+            self.layout.buckets().map(|_| format!("It reads {read} of {buckets} buckets, side by side, and merges them in key order.")),
+            seek.map(|field| format!("For each value of the fields before `{field}`, it seeks to the matching rows; where those values are too many to gain, it scans.")),
+            self.written_since.map(|_| "HBase's time range finds the keys written since then, and only those rows are read whole.".to_owned()),
+        ];
+        notes.into_iter().flatten().collect()
+    }
+
+    fn why_on_client(&self, checks: &Checks) -> String {
+        let reason = checks.leaves().find_map(|check| match &check.demand {
+            Demand::Decoded(test) => Some(match (&test.rule, test.subject) {
+                (Rule::Pattern(_), _) => "patterns are never sent to the server".to_owned(),
+                (_, Subject::Field(index)) => format!(
+                    "the stored bytes of `{}` do not compare as its values do",
+                    self.layout.fields()[index].name()
+                ),
+                _ => "it takes all of a row's cells to tell".to_owned(),
+            }),
+            Demand::Prefix(_) => Some("the server cannot compute the hash".to_owned()),
+            _ => None,
+        });
+        let tests_cells = |cells| {
+            checks
+                .leaves()
+                .any(|check| matches!(check.demand, Demand::Cell(_)) == cells)
+        };
+        reason.unwrap_or_else(|| {
+            let mixed = tests_cells(true) && tests_cells(false);
+            if mixed {
+                "HBase cannot join key and column tests with `or`"
+            } else {
+                "too intricate for a server's filter"
+            }
+            .to_owned()
+        })
+    }
+
+    fn full_scan_warning(&self) -> Option<String> {
+        let place = self
+            .places
+            .get(usize::from(self.layout.buckets().is_some()))?;
+        let is_whole = |lane: &&Lane| {
+            lane.ranges.covers(&KeyRange::prefix(
+                &[lane.prefix.as_slice(), &place.lead].concat(),
+            ))
+        };
+        if self.seek.is_some()
+            || self.written_since.is_some()
+            || self.buckets_read().filter(is_whole).count() < self.bucket_count()
+        {
+            return None;
+        }
+        let inputs = self
+            .layout
+            .hashes()
+            .iter()
+            .find(|hash| hash.field == place.field)
+            .map(|hash| hash.inputs.clone());
+        let narrowing = inputs
+            .unwrap_or_else(|| vec![place.field])
+            .into_iter()
+            .map(|index| &self.layout.fields()[index]);
+        let names: Vec<_> = narrowing
+            .filter(|field| !matches!(field.source(), Source::Prefix))
+            .map(|field| format!("`{}`", field.name()))
+            .collect();
+        let remedy = if names.is_empty() {
+            "a condition on `_key`".to_owned()
+        } else {
+            format!("`=` or `in` on {}", names.join(" and "))
+        };
+        Some(format!(
+            "This is a full scan: a count, or a page of rare matches, reads the whole table. To avoid it, add {remedy}."
+        ))
+    }
+}
+
+fn describe(checks: &Checks) -> String {
+    // One comparison may have become several checks, which share its text.
+    let distinct = |mut parts: Vec<Logic<String>>| {
+        parts.dedup();
+        parts
+    };
+    let texts = checks.fold(
+        &|check| Logic::Leaf(shortened(&check.text)),
+        &|parts| Logic::all(distinct(parts)),
+        &|parts| Logic::any(distinct(parts)),
+    );
+    shortened(&spell(&texts, &String::clone))
+}
+
+fn shortened(text: &str) -> String {
+    text.char_indices()
+        .nth(SHOWN_CHARS)
+        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+fn describe_range(range: &KeyRange) -> String {
+    let quoted = |key: &[u8]| format!("\"{}\"", shortened(&escape_bytes(key)));
+    match (range.as_point(), &range.end) {
+        (Some(key), _) => format!("the key {}", quoted(key)),
+        _ if *range == KeyRange::all() => "the whole table".to_owned(),
+        _ if *range == KeyRange::prefix(&range.start) => {
+            format!("keys that start with {}", quoted(&range.start))
+        }
+        (_, None) => format!("from {} to the end", quoted(&range.start)),
+        (_, Some(end)) => format!("from {} to before {}", quoted(&range.start), quoted(end)),
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let more = self.range_count.saturating_sub(self.ranges.len());
+        let ranges: Vec<_> = self
+            .ranges
+            .iter()
+            .cloned()
+            .chain((more > 0).then(|| format!("and {more} more")))
+            .collect();
+        let sections = [
+            (format!("Key ranges ({})", self.range_count), &ranges, true),
+            ("The server filters".to_owned(), &self.server, true),
+            ("The client tests".to_owned(), &self.client, true),
+            ("Notes".to_owned(), &self.notes, false),
+            ("Warnings".to_owned(), &self.warnings, false),
+        ];
+        for (title, lines, always) in sections {
+            match (lines.is_empty(), always) {
+                (true, true) => writeln!(f, "{title}: nothing")?,
+                (true, false) => {}
+                (false, _) => writeln!(f, "{title}:\n  {}", lines.join("\n  "))?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,253 @@
+//! Where each field lies in a key, and which keys have certain bytes there.
+
+use crate::Layout;
+use crate::layout::{Extent, KeyPart};
+use crate::raw::{BytesTest, KeyRange, KeyTest, Logic, RangeSet, Shape, Step, follow, prefix_end};
+
+/// Longer values make a range over a delimited field too intricate to be worth working out.
+const MAX_ORDERED_BYTES: usize = 128;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum End {
+    Width(usize),
+    Delimiter(Vec<u8>),
+    Rest,
+    AllButLast(usize),
+}
+
+/// One field of the key.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub field: usize,
+    /// The literal bytes between the previous place, delimiter included, and this one.
+    pub lead: Vec<u8>,
+    /// From the start of the key to this place.
+    pub path: Vec<Step>,
+    pub end: End,
+}
+
+impl Place {
+    pub fn all_in(layout: &Layout) -> Vec<Self> {
+        let (mut places, mut path, mut lead) = (Vec::new(), Vec::new(), Vec::new());
+        let mut parts = layout.key_parts().iter();
+        while let Some(part) = parts.next() {
+            let (field, extent) = match part {
+                KeyPart::Field { index, extent } => (*index, *extent),
+                KeyPart::Literal(bytes) => {
+                    lead.extend(bytes);
+                    path.push(Step::Literal(bytes.clone()));
+                    continue;
+                }
+            };
+            let end = match extent {
+                Extent::Fixed(width) => End::Width(width),
+                Extent::AllButLast(width) => End::AllButLast(width),
+                Extent::Delimited if let Some(KeyPart::Literal(delimiter)) = parts.next() => {
+                    End::Delimiter(delimiter.clone())
+                }
+                Extent::Delimited | Extent::Rest => End::Rest,
+            };
+            places.push(Self {
+                field,
+                lead: std::mem::take(&mut lead),
+                path: path.clone(),
+                end: end.clone(),
+            });
+            path.extend(match end {
+                End::Width(width) => Some(Step::Skip(width)),
+                End::Delimiter(delimiter) => Some(Step::Past(delimiter)),
+                End::AllButLast(width) => Some(Step::LeaveLast(width)),
+                End::Rest => None,
+            });
+        }
+        places
+    }
+
+    /// The bytes at this place. A key that ends early gives what there is of a fixed width.
+    pub fn bytes<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
+        let rest = follow(&self.path, key)?;
+        let length = match &self.end {
+            End::Width(width) => rest.len().min(*width),
+            End::Delimiter(delimiter) => memchr::memmem::find(rest, delimiter)?,
+            End::Rest => rest.len(),
+            End::AllButLast(width) => rest.len().checked_sub(*width)?,
+        };
+        Some(&rest[..length])
+    }
+
+    /// The same set, in the form that the other methods expect: at a fixed width, no bound is
+    /// longer than the width, so a value is the range of all that starts with it.
+    pub fn normalized(&self, set: RangeSet) -> RangeSet {
+        let End::Width(width) = self.end else {
+            return set;
+        };
+        let cut = |bound: &[u8]| {
+            if bound.len() > width {
+                prefix_end(&bound[..width])
+            } else {
+                Some(bound.to_vec())
+            }
+        };
+        let ranges = set.ranges().iter();
+        ranges
+            .filter_map(|range| {
+                Some(KeyRange::new(
+                    cut(&range.start)?,
+                    range.end.as_deref().and_then(cut),
+                ))
+            })
+            .collect()
+    }
+
+    /// The one value that `range` holds, if there is just one.
+    pub fn single_value<'r>(&self, range: &'r KeyRange) -> Option<&'r [u8]> {
+        match self.end {
+            End::Width(width) => (range.start.len() == width
+                && range.end == prefix_end(&range.start))
+            .then_some(&range.start),
+            _ => range.as_point(),
+        }
+    }
+
+    /// `value` with its delimiter, unless it cannot stand here because it holds that delimiter.
+    pub fn closed(&self, value: &[u8]) -> Option<Vec<u8>> {
+        let End::Delimiter(delimiter) = &self.end else {
+            return Some(value.to_vec());
+        };
+        let closed = [value, delimiter].concat();
+        (memchr::memmem::find(&closed, delimiter) == Some(value.len())).then_some(closed)
+    }
+
+    /// Holds the rest of every key whose bytes here lie in `range`, and as little else as may be.
+    pub fn rests(&self, range: &KeyRange) -> RangeSet {
+        self.exact_rests(range)
+            .unwrap_or_else(|| KeyRange::new(range.start.clone(), None).into())
+    }
+
+    /// Exact among the keys that have this place.
+    fn exact_rests(&self, range: &KeyRange) -> Option<RangeSet> {
+        match (&self.end, range.as_point()) {
+            (End::Width(_) | End::Rest, _) => Some(range.clone().into()),
+            (End::AllButLast(_), _) => None,
+            (End::Delimiter(_), Some(value)) => Some(
+                self.closed(value)
+                    .iter()
+                    .map(|start| KeyRange::prefix(start))
+                    .collect(),
+            ),
+            (End::Delimiter(delimiter), None) => {
+                // A value is below `bound` if the whole rest is, or if it is a proper prefix of `bound`.
+                let below = |bound: &[u8]| {
+                    let prefixes = (0..bound.len())
+                        .map(|length| KeyRange::prefix(&[&bound[..length], delimiter].concat()));
+                    (bound.len() <= MAX_ORDERED_BYTES).then(|| {
+                        prefixes
+                            .chain([KeyRange::below(bound)])
+                            .collect::<RangeSet>()
+                    })
+                };
+                Some(
+                    range
+                        .end
+                        .as_deref()
+                        .map_or(Some(RangeSet::all()), below)?
+                        .minus(&below(&range.start)?),
+                )
+            }
+        }
+    }
+
+    /// A test that a store can run for "the bytes here lie in `set`", if there is an exact one.
+    pub fn key_test(&self, set: &RangeSet) -> Option<Logic<KeyTest>> {
+        let test = |shape, ranges| {
+            Logic::Leaf(KeyTest {
+                path: self.path.clone(),
+                rest: BytesTest { shape, ranges },
+            })
+        };
+        let ranges = set.ranges().iter();
+        if let End::AllButLast(width) = self.end {
+            let id = |range: &KeyRange| {
+                range
+                    .as_point()
+                    .map(|id| test(Shape::Length(id.len() + width), KeyRange::prefix(id).into()))
+            };
+            return ranges.map(id).collect::<Option<Vec<_>>>().map(Logic::any);
+        }
+        let shape = match &self.end {
+            End::Delimiter(delimiter) if ranges.clone().any(|range| range.as_point().is_none()) => {
+                Shape::Contains(delimiter.clone())
+            }
+            _ => Shape::Any,
+        };
+        let rests = ranges
+            .map(|range| self.exact_rests(range))
+            .collect::<Option<Vec<_>>>()?;
+        Some(test(shape, RangeSet::union_of(&rests)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::raw::Filter;
+    use crate::raw::testing::{random_set, short_keys};
+
+    #[test]
+    fn key_tests_and_ranges_agree_with_the_bytes_at_the_place() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let ends = [
+            End::Width(2),
+            End::Delimiter(b"$".to_vec()),
+            End::Delimiter(b"aa".to_vec()),
+            End::Rest,
+            End::AllButLast(1),
+        ];
+        let keys = short_keys();
+        for end in ends.iter().cycle().take(400) {
+            let place = Place {
+                field: 0,
+                lead: Vec::new(),
+                path: Vec::new(),
+                end: end.clone(),
+            };
+            let points = (0..3)
+                .map(|_| KeyRange::point(&keys[rng.usize(..21)]))
+                .collect();
+            let set = if rng.bool() {
+                random_set(&mut rng)
+            } else {
+                points
+            };
+            let normal = place.normalized(set.clone());
+            let filter = place.key_test(&normal).map(|key| Filter {
+                key,
+                ..Filter::default()
+            });
+            let rests = RangeSet::union_of(
+                &normal
+                    .ranges()
+                    .iter()
+                    .map(|range| place.rests(range))
+                    .collect::<Vec<_>>(),
+            );
+            for key in &keys {
+                let expected = place.bytes(key).is_some_and(|bytes| set.contains(bytes));
+                assert_eq!(
+                    place.bytes(key).is_some_and(|bytes| normal.contains(bytes)),
+                    expected
+                );
+                assert!(
+                    !expected || rests.contains(key),
+                    "{end:?} {set:?} loses {key:?}"
+                );
+                assert!(
+                    filter
+                        .iter()
+                        .all(|filter| filter.accepts_key(key) == expected),
+                    "{end:?} {set:?} {key:?}"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,295 @@
+//! Checks a query's conditions against a layout, and gives their operands types.
+
+use std::cell::Cell;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::sync::Arc;
+
+use jiff::civil::Date;
+
+use super::Query;
+use super::lexer::{Token, TokenKind};
+use super::pattern::Pattern;
+use super::syntax::{Comparison, MAX_BYTES, Operator, parse, spell};
+use super::test::{Interval, Rule, Subject, Test};
+use crate::layout::{Source, nearest};
+use crate::raw::Logic;
+use crate::{Error, Field, Kind, Layout, Result, Value};
+
+/// All that a query demands of a row, apart from closures and server filters.
+#[derive(Debug)]
+pub(crate) struct Conditions {
+    pub logic: Logic<Arc<Test>>,
+    /// The same for queries that differ only in spacing, quoting or the order of their conditions.
+    pub spelling: String,
+}
+
+impl Conditions {
+    pub fn of(query: &Query, layout: &Layout) -> Result<Self> {
+        let binder = Binder {
+            layout,
+            patterns: Cell::new(0),
+        };
+        let mut parts = Vec::new();
+        for (field, value) in &query.equalities {
+            parts.push(binder.given(field, Operator::In, value)?);
+        }
+        parts.extend(binder.time_range(query)?);
+        for source in &query.filters {
+            parts.push(binder.tree(&parse(source)?, source)?);
+        }
+        let logic = Logic::all(parts);
+        let mut spellings: Vec<_> = logic
+            .conjuncts()
+            .iter()
+            .map(|part| spell(part, &|test| test.text.clone()))
+            .collect();
+        spellings.sort();
+        spellings.dedup();
+        Ok(Self {
+            logic,
+            spelling: spellings.join(" and "),
+        })
+    }
+}
+
+struct Binder<'l> {
+    layout: &'l Layout,
+    patterns: Cell<usize>,
+}
+
+/// What is wrong, and with which token.
+type Fault<'c> = (String, &'c Token);
+
+impl Binder<'_> {
+    fn tree(&self, syntax: &Logic<Comparison>, source: &str) -> Result<Logic<Arc<Test>>> {
+        let children = |parts: &[_]| {
+            parts
+                .iter()
+                .map(|part| self.tree(part, source))
+                .collect::<Result<Vec<_>>>()
+        };
+        match syntax {
+            Logic::All(parts) => children(parts).map(Logic::all),
+            Logic::Any(parts) => children(parts).map(Logic::any),
+            Logic::Leaf(comparison) => self
+                .leaf(comparison)
+                .map_err(|(message, token)| Error::request(message).at(source, token.span.clone())),
+        }
+    }
+
+    /// A comparison whose parts were given one by one, not as text to parse.
+    fn given(&self, field: &str, operator: Operator, value: &str) -> Result<Logic<Arc<Test>>> {
+        if value.len() > MAX_BYTES {
+            return Err(Error::request(format!(
+                "the value for `{field}` is longer than the limit of 64 KiB"
+            )));
+        }
+        let token = |text: &str| Token {
+            kind: TokenKind::Quoted,
+            text: text.to_owned(),
+            span: 0..0,
+        };
+        let comparison = Comparison {
+            field: token(field),
+            operator,
+            negated: false,
+            operands: vec![token(value)],
+        };
+        self.leaf(&comparison)
+            .map_err(|(message, _)| Error::request(message))
+    }
+
+    fn time_range(&self, query: &Query) -> Result<Vec<Logic<Arc<Test>>>> {
+        let end = match (&query.to, &query.before) {
+            (Some(_), Some(_)) => return Err(Error::request("give `to` or `before`, not both")),
+            (Some(to), None) => Some(("to", Operator::AtMost, to)),
+            (None, before) => before
+                .as_ref()
+                .map(|before| ("before", Operator::Less, before)),
+        };
+        let start = query
+            .from
+            .as_ref()
+            .map(|from| ("from", Operator::AtLeast, from));
+        if start.is_none() && end.is_none() {
+            return Ok(Vec::new());
+        }
+        let field = self.layout.time_field().ok_or_else(|| {
+            Error::request("a time range needs a time field: add `time = \"FIELD\"` to the layout, or put a condition on `_written`")
+        })?;
+        let (mut tests, mut operands) = (Vec::new(), Vec::new());
+        for (name, operator, text) in start.into_iter().chain(end) {
+            let (operator, text) = self.whole_days(field, operator, text);
+            let operand = self
+                .operand(field, &text)
+                .map_err(|message| Error::request(format!("`{name}`: {message}")))?;
+            operands.push(operand);
+            tests.push(self.given(field.name(), operator, &text)?);
+        }
+        if let ([low, high], Some((.., from)), Some((name, _, to))) =
+            (operands.as_slice(), start, end)
+            && runs_backward(low, high)
+        {
+            let remedy = "swap them; `reverse` changes the order of the rows";
+            return Err(Error::request(format!(
+                "the range runs backward: from {from} {name} {to}; {remedy}"
+            )));
+        }
+        Ok(tests)
+    }
+
+    /// A field of dates cannot tell hours apart, so a range takes in every day that it touches.
+    fn whole_days(&self, field: &Field, operator: Operator, text: &str) -> (Operator, String) {
+        let zone = self.layout.timezone();
+        if field.kind() == Kind::Date
+            && field.parse_day(text).is_none()
+            && text.contains(':')
+            && let Ok(Value::Timestamp(time)) = Field::written(zone).parse(text)
+        {
+            let day = zone.to_datetime(time).date();
+            let within_day = self.start_of(day) != Some(time);
+            return (
+                if operator == Operator::Less && within_day {
+                    Operator::AtMost
+                } else {
+                    operator
+                },
+                day.to_string(),
+            );
+        }
+        (operator, text.to_owned())
+    }
+
+    fn leaf<'c>(&self, comparison: &'c Comparison) -> Result<Logic<Arc<Test>>, Fault<'c>> {
+        let (subject, field) = self
+            .subject(&comparison.field.text)
+            .map_err(|message| (message, &comparison.field))?;
+        let operand = |token: &'c Token| {
+            self.operand(&field, &token.text)
+                .map_err(|message| (message, token))
+        };
+        let within = |interval| Rule::Within(vec![interval]);
+        let operands = &comparison.operands;
+        let rule = match comparison.operator {
+            Operator::IsNull => Rule::IsNull,
+            Operator::In => Rule::one_of(operands.iter().map(operand).collect::<Result<_, _>>()?),
+            Operator::Less => within(operand(&operands[0])?.before()),
+            Operator::Greater => within(operand(&operands[0])?.after()),
+            Operator::AtMost => within(Interval {
+                low: Unbounded,
+                ..operand(&operands[0])?
+            }),
+            Operator::AtLeast => within(Interval {
+                high: Unbounded,
+                ..operand(&operands[0])?
+            }),
+            Operator::Between => {
+                let (low, high) = (operand(&operands[0])?, operand(&operands[1])?);
+                if runs_backward(&low, &high) {
+                    return Err((
+                        "the range runs backward; put the lesser value first".to_owned(),
+                        &operands[0],
+                    ));
+                }
+                within(Interval {
+                    low: low.low,
+                    high: high.high,
+                })
+            }
+            Operator::Like | Operator::Matches => Rule::Pattern(self.pattern(comparison, &field)?),
+        };
+        Ok(Logic::Leaf(Arc::new(Test {
+            subject,
+            rule,
+            negated: comparison.negated,
+            text: comparison.to_string(),
+        })))
+    }
+
+    fn subject(&self, name: &str) -> Result<(Subject, Field), String> {
+        let fields = self.layout.fields();
+        match (name, fields.iter().position(|field| field.name() == name)) {
+            ("_key", _) => Ok((Subject::Key, Field::whole_key())),
+            ("_written", _) => Ok((Subject::Written, Field::written(self.layout.timezone()))),
+            (_, Some(index)) if matches!(fields[index].source(), Source::Prefix) => Err(format!(
+                "`{name}` is a key prefix, not a value: test the other fields, or `_key`"
+            )),
+            (_, Some(index)) => Ok((Subject::Field(index), fields[index].clone())),
+            (_, None) => {
+                let own = fields
+                    .iter()
+                    .filter(|field| !matches!(field.source(), Source::Prefix))
+                    .map(Field::name);
+                let names: Vec<_> = own
+                    .filter(|name| *name != "_key")
+                    .chain(["_key", "_written"])
+                    .collect();
+                Err(match nearest(name, names.iter().copied()) {
+                    Some(near) => format!("there is no field `{name}`; did you mean `{near}`?"),
+                    None => format!(
+                        "there is no field `{name}`; the fields are {}",
+                        names.join(", ")
+                    ),
+                })
+            }
+        }
+    }
+
+    /// What `text` stands for: one value, or a whole day where a date meets a field of times.
+    fn operand(&self, field: &Field, text: &str) -> Result<Interval, String> {
+        if field.kind() == Kind::Timestamp
+            && let Some(day) = field.parse_day(text)
+            && let Some(start) = self.start_of(day)
+        {
+            let end = day.tomorrow().ok().and_then(|next| self.start_of(next));
+            let high = end.map_or(Unbounded, |end| Excluded(Value::Timestamp(end)));
+            return Ok(Interval {
+                low: Included(Value::Timestamp(start)),
+                high,
+            });
+        }
+        match field.parse(text) {
+            Ok(Value::Float(number)) if number.is_nan() => {
+                Err("nothing compares with NaN".to_owned())
+            }
+            Ok(value) => Ok(Interval::point(value)),
+            Err(cause) => Err(format!("field `{}`: {cause}", field.name())),
+        }
+    }
+
+    /// The last day of the calendar starts after the last instant, so it stands for that instant.
+    fn start_of(&self, day: Date) -> Option<jiff::Timestamp> {
+        let start = self
+            .layout
+            .timezone()
+            .to_zoned_datetime(day.into())
+            .and_then(|time| time.start_of_day());
+        start
+            .map(|time| time.timestamp())
+            .ok()
+            .or((day.year() == Date::MAX.year()).then_some(jiff::Timestamp::MAX))
+    }
+
+    fn pattern<'c>(&self, comparison: &'c Comparison, field: &Field) -> Result<Pattern, Fault<'c>> {
+        let (name, kind, operand) = (field.name(), field.kind(), &comparison.operands[0]);
+        if !matches!(kind, Kind::Text | Kind::Bytes) {
+            let message = format!(
+                "patterns apply to text and bytes, and `{name}` is of type {kind}; use < > or between"
+            );
+            return Err((message, &comparison.field));
+        }
+        // Each further pattern gets less room, which bounds the time and memory of them all.
+        self.patterns.set(self.patterns.get() + 1);
+        let size_limit = ((8 << 20) / self.patterns.get()).max(64 << 10);
+        let compile = if comparison.operator == Operator::Like {
+            Pattern::like
+        } else {
+            Pattern::regex
+        };
+        compile(&operand.text, kind, size_limit).map_err(|message| (message, operand))
+    }
+}
+
+fn runs_backward(low: &Interval, high: &Interval) -> bool {
+    low.low_value().is_some_and(|start| high.is_below(start))
+}

@@ -1,0 +1,166 @@
+//! Which rows are wanted: conditions, parsed and checked against a layout. No I/O.
+
+mod bind;
+mod lexer;
+mod pattern;
+mod syntax;
+mod test;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::raw::CustomFilter;
+use crate::{Progress, Row};
+
+pub(crate) use bind::Conditions;
+pub(crate) use pattern::Pattern;
+pub(crate) use syntax::spell;
+pub(crate) use test::{Interval, Rule, Subject, Test};
+
+/// A condition written in Rust.
+#[derive(Clone)]
+pub(crate) struct Closure(pub Arc<dyn Fn(&Row) -> bool + Send + Sync>);
+
+impl fmt::Debug for Closure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Closure")
+    }
+}
+
+/// Which rows are wanted, in which direction, and how much work they may cost.
+///
+/// All conditions must hold. Nothing is checked until a [`Table`](crate::Table) uses the query.
+///
+/// ```
+/// let march = hbpage::Query::new()
+///     .eq("user", "u1")
+///     .from("2024-03-01")
+///     .to("2024-03-31")
+///     .filter("status in (paid, sent) and amount >= 10");
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Query {
+    equalities: Vec<(String, String)>,
+    filters: Vec<String>,
+    from: Option<String>,
+    to: Option<String>,
+    before: Option<String>,
+    pub(crate) closures: Vec<Closure>,
+    pub(crate) server_filters: Vec<CustomFilter>,
+    pub(crate) reverse: bool,
+    pub(crate) select: Vec<String>,
+    pub(crate) budget: Option<Duration>,
+    pub(crate) max_age: Option<Duration>,
+    pub(crate) jobs: Option<usize>,
+    pub(crate) cache_blocks: Option<bool>,
+    pub(crate) progress: Option<Progress>,
+}
+
+impl Query {
+    /// Every row, in key order.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps rows whose `field` equals `value`. The value is never parsed as a condition, so this
+    /// is the safe way to pass a user's id.
+    pub fn eq(mut self, field: impl Into<String>, value: impl Into<String>) -> Self {
+        self.equalities.push((field.into(), value.into()));
+        self
+    }
+
+    /// Keeps rows that meet a condition in the language of `--where`, such as
+    /// `amount > 10 and note is not null`. Each condition is parsed alone.
+    pub fn filter(mut self, condition: impl Into<String>) -> Self {
+        self.filters.push(condition.into());
+        self
+    }
+
+    /// Keeps rows whose time field is at or after this date or time.
+    pub fn from(mut self, time: impl Into<String>) -> Self {
+        self.from = Some(time.into());
+        self
+    }
+
+    /// Keeps rows whose time field is at or before this time. A date includes its whole day.
+    pub fn to(mut self, time: impl Into<String>) -> Self {
+        self.to = Some(time.into());
+        self
+    }
+
+    /// Keeps rows whose time field is before this date or time.
+    pub fn before(mut self, time: impl Into<String>) -> Self {
+        self.before = Some(time.into());
+        self
+    }
+
+    /// Keeps rows for which `keep` is true. It sees every field, whatever is selected.
+    ///
+    /// It runs on the client, so narrow the query with other conditions too. Such a query never
+    /// uses a page map, and a cursor cannot tell one closure from another.
+    pub fn matching(mut self, keep: impl Fn(&Row) -> bool + Send + Sync + 'static) -> Self {
+        self.closures.push(Closure(Arc::new(keep)));
+        self
+    }
+
+    /// Keeps rows that pass a filter class installed on the region servers. `bytes` is what the
+    /// class's `parseFrom` expects.
+    ///
+    /// The filter must judge each row by itself, since it starts afresh in every region and at
+    /// every call. Such a query never uses a page map, and the embedded store refuses it.
+    pub fn server_filter(mut self, class: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        self.server_filters.push(CustomFilter {
+            class: class.into(),
+            bytes: bytes.into(),
+        });
+        self
+    }
+
+    /// Gives the rows in exactly the opposite order.
+    pub fn reverse(mut self, reverse: bool) -> Self {
+        self.reverse = reverse;
+        self
+    }
+
+    /// Shows only these fields, which may include `_key` and `_written`. It never changes which
+    /// rows there are.
+    pub fn select<S: Into<String>>(mut self, fields: impl IntoIterator<Item = S>) -> Self {
+        self.select = fields.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Bounds the work of a page or count. When it runs out, a cursor page is cut short, a total
+    /// is a lower bound, and a numbered page is an [`ErrorKind::Budget`](crate::ErrorKind::Budget).
+    pub fn budget(mut self, budget: Duration) -> Self {
+        self.budget = Some(budget);
+        self
+    }
+
+    /// Lets numbered pages and totals come from a page map that was first counted up to `age` ago,
+    /// and is brought up to date on each use. Zero counts afresh, and keeps the map for later.
+    pub fn max_age(mut self, age: Duration) -> Self {
+        self.max_age = Some(age);
+        self
+    }
+
+    /// The most reads that may run at once. The default is 8 for long reads, and 64 for the
+    /// buckets of one page.
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.jobs = Some(jobs);
+        self
+    }
+
+    /// Whether reads fill the servers' block cache. By default pages do and long reads do not.
+    pub fn cache_blocks(mut self, cache: bool) -> Self {
+        self.cache_blocks = Some(cache);
+        self
+    }
+
+    /// Reports the work done so far to `progress`, which another task can watch.
+    pub fn progress(mut self, progress: Progress) -> Self {
+        self.progress = Some(progress);
+        self
+    }
+}
