@@ -141,3 +141,13 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// A task of ours ends early only if it panicked, or its runtime is shutting down.
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            Err(error) => Self::new(ErrorKind::Store, format!("the work was cut off: {error}")),
+        }
+    }
+}

@@ -1,15 +1,56 @@
 //! Exact pages, counts and exports of histories kept in HBase.
+//!
+//! A [`Layout`] describes a table's keys and columns, a [`Store`] is where it is kept, and together
+//! they make a [`Table`]. A [`Query`] says which rows are wanted.
+//!
+//! ```no_run
+//! use hbpage::{At, Layout, Query, Store};
+//!
+//! # async fn run() -> hbpage::Result<()> {
+//! let store = Store::open("hbase+zk://zk1:2181/hbase")?;
+//! let orders = store.table(Layout::load("layouts/orders.toml")?);
+//! let march = Query::new().eq("user", "u1").from("2024-03-01").to("2024-03-31");
+//!
+//! let first = orders.page(&march, At::First).await?;
+//! if let Some(next) = first.next {
+//!     let second = orders.page(&march, At::Cursor(next)).await?;
+//! }
+//! let total = orders.count(&march).await?.rows;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Async calls need a Tokio runtime; [`blocking`] brings its own.
+//!
+//! | Cargo feature | Adds |
+//! |---|---|
+//! | `compression` | gzip and zstd files, in and out |
+//! | `parquet`, `xlsx` | those export formats |
+//! | `tls` | TLS to the cluster |
 
+pub mod blocking;
 mod error;
 pub mod export;
 mod inspect;
 mod layout;
+mod page;
+mod plan;
+mod progress;
+mod query;
 mod raw;
 mod row;
+mod store;
+mod table;
 mod value;
 
 pub use error::{Error, ErrorKind, Result};
 pub use inspect::{Draft, Report};
 pub use layout::{Field, Layout};
+pub use page::{At, Count, Page, PageRequest, Rows, Total};
+pub use plan::Explanation;
+pub use progress::{Progress, Stats};
+pub use query::Query;
 pub use row::{Columns, Row};
+pub use store::{Store, StoreBuilder, TableInfo};
+pub use table::Table;
 pub use value::{Decimal, Kind, Value, escape_bytes, unescape_bytes};

@@ -1,0 +1,214 @@
+//! Keeps page maps, in memory and on disk, and lets concurrent requests share one.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::PageMap;
+use super::file::MapFile;
+use crate::Result;
+use crate::page::digest;
+use crate::page::source::Source;
+
+const DEFAULT_STRIDE: u64 = 128;
+const MAX_BYTES: usize = 64 << 20;
+const MAX_MAPS: usize = 4096;
+
+/// A store's page maps.
+pub(crate) struct MapCache {
+    directory: Option<PathBuf>,
+    pub stride: u64,
+    /// Each with the time of its last use.
+    slots: Mutex<HashMap<[u8; 16], (Arc<MapSlot>, Instant)>>,
+}
+
+pub(in crate::page) struct MapSlot {
+    /// Nothing for a map that serves one request, and so need not follow changes.
+    shared: Option<Shared>,
+    /// Held while counting, so that others wait for that count and do not start their own.
+    state: tokio::sync::Mutex<State>,
+}
+
+struct Shared {
+    id: [u8; 16],
+    directory: Option<PathBuf>,
+    stride: u64,
+    bytes: AtomicUsize,
+}
+
+struct State {
+    map: PageMap,
+    /// When the store was last asked for changes.
+    asked_at: Option<Instant>,
+    file: Option<MapFile>,
+}
+
+impl MapCache {
+    pub fn new(directory: Option<PathBuf>, stride: Option<u64>) -> Self {
+        Self {
+            directory,
+            stride: stride.unwrap_or(DEFAULT_STRIDE).clamp(1, 1 << 32),
+            slots: Mutex::default(),
+        }
+    }
+
+    pub(in crate::page) fn private_slot(&self) -> Arc<MapSlot> {
+        self.slot(None)
+    }
+
+    pub(in crate::page) fn shared_slot(&self, source: &Source) -> Arc<MapSlot> {
+        let layout = &source.plan.layout;
+        let id = digest(&[layout.table(), &layout.definition(), &source.plan.spelling]);
+        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let shared = || Shared {
+            id,
+            directory: self.directory.clone(),
+            stride: self.stride,
+            bytes: AtomicUsize::new(0),
+        };
+        let (slot, used) = slots
+            .entry(id)
+            .or_insert_with(|| (self.slot(Some(shared())), Instant::now()));
+        *used = Instant::now();
+        let slot = slot.clone();
+
+        let bytes = |slot: &MapSlot| {
+            slot.shared
+                .as_ref()
+                .map_or(0, |shared| shared.bytes.load(Relaxed))
+        };
+        let mut total: usize = slots.values().map(|(slot, _)| bytes(slot)).sum();
+        while total > MAX_BYTES || slots.len() > MAX_MAPS {
+            let idle = slots
+                .iter()
+                .filter(|(_, (slot, _))| Arc::strong_count(slot) == 1);
+            let Some(oldest) = idle.min_by_key(|(_, (_, used))| *used).map(|(id, _)| *id) else {
+                break;
+            };
+            total = total.saturating_sub(slots.remove(&oldest).map_or(0, |(slot, _)| bytes(&slot)));
+        }
+        slot
+    }
+
+    fn slot(&self, shared: Option<Shared>) -> Arc<MapSlot> {
+        Arc::new(MapSlot {
+            shared,
+            state: tokio::sync::Mutex::new(State {
+                map: PageMap::new(self.stride),
+                asked_at: None,
+                file: None,
+            }),
+        })
+    }
+}
+
+/// One request's turn with a map.
+pub(in crate::page) struct MapGuard<'s> {
+    shared: Option<&'s Shared>,
+    state: tokio::sync::MutexGuard<'s, State>,
+}
+
+impl MapSlot {
+    /// The map, no older than `max_age` and knowing of all changes before `arrived`. Nothing if
+    /// the budget runs out while another request has it.
+    pub async fn lock(
+        &self,
+        source: &Source,
+        arrived: Instant,
+        max_age: Duration,
+    ) -> Result<Option<MapGuard<'_>>> {
+        let mut state = match source.deadline {
+            Some(deadline) => {
+                match tokio::time::timeout_at(deadline.into(), self.state.lock()).await {
+                    Ok(state) => state,
+                    Err(_) => return Ok(None),
+                }
+            }
+            None => self.state.lock().await,
+        };
+        if let Some(shared) = &self.shared {
+            state
+                .bring_up_to_date(shared, source, arrived, max_age)
+                .await?;
+        }
+        Ok(Some(MapGuard {
+            shared: self.shared.as_ref(),
+            state,
+        }))
+    }
+}
+
+impl State {
+    async fn bring_up_to_date(
+        &mut self,
+        shared: &Shared,
+        source: &Source,
+        arrived: Instant,
+        max_age: Duration,
+    ) -> Result<()> {
+        if let (Some(directory), None) = (&shared.directory, &self.file) {
+            let id = digest(&[
+                &source.backend.identity().await?,
+                &format!("{:?}", shared.id),
+            ]);
+            let file = MapFile {
+                directory: directory.clone(),
+                id,
+            };
+            let (saved, file) = tokio::task::spawn_blocking(move || (file.load(), file)).await?;
+            self.file = Some(file);
+            if let Some(saved) = saved {
+                self.map = saved;
+            }
+        }
+        // A map that began after the request did is as fresh as it can be. One from the future is
+        // from a clock that has been set back, which spoils its token too.
+        let age = u64::try_from(
+            jiff::Timestamp::now()
+                .as_millisecond()
+                .saturating_sub(self.map.counted_at),
+        );
+        let allowed = max_age
+            .saturating_add(arrived.elapsed())
+            .saturating_add(Duration::from_millis(1));
+        if !age.is_ok_and(|age| Duration::from_millis(age) <= allowed) {
+            (self.map, self.asked_at) = (PageMap::new(shared.stride), None);
+        }
+        if self.asked_at.is_none_or(|asked_at| asked_at < arrived) {
+            let asked_at = Instant::now();
+            self.map.catch_up(source).await?;
+            self.asked_at = Some(asked_at);
+        }
+        Ok(())
+    }
+}
+
+impl MapGuard<'_> {
+    pub fn map(&mut self) -> &mut PageMap {
+        &mut self.state.map
+    }
+
+    /// Ends the turn, and saves what it has counted.
+    pub async fn release(mut self) {
+        let Some(shared) = self.shared else { return };
+        let State { map, file, .. } = &mut *self.state;
+        shared.bytes.store(map.bytes(), Relaxed);
+        let Some(file) = file.clone().filter(|_| !map.is_saved) else {
+            return;
+        };
+        let bytes = file.encode(map);
+        map.is_saved = true;
+        let save = move || {
+            file.save(&bytes).inspect_err(|error| {
+                tracing::warn!(
+                    "cannot keep a page map in {}: {error}",
+                    file.directory.display()
+                )
+            })
+        };
+        let _ = tokio::task::spawn_blocking(save).await;
+    }
+}

@@ -1,0 +1,219 @@
+//! Merges the lanes of a query into its one order.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::sync::Arc;
+
+use futures_util::future::try_join_all;
+
+use super::gap::{Gap, Span};
+use super::source::Source;
+use super::sweep::{Pace, Sweep};
+use crate::Result;
+use crate::raw::StoredRow;
+
+/// Gives a row only once every unfinished lane has passed its place.
+pub(super) struct Merge {
+    source: Arc<Source>,
+    reverse: bool,
+    /// The lanes that have rows in hand.
+    ready: BinaryHeap<Box<Feed>>,
+    /// The unfinished lanes that have none.
+    starved: Vec<Box<Feed>>,
+    /// The nearest of their frontiers.
+    frontier: Option<Gap>,
+}
+
+struct Feed {
+    lane: usize,
+    bucket: u16,
+    prefix_length: usize,
+    reverse: bool,
+    sweep: Sweep,
+    rows: std::vec::IntoIter<StoredRow>,
+}
+
+impl Feed {
+    fn head(&self) -> (&[u8], u16) {
+        (
+            self.rows
+                .as_slice()
+                .first()
+                .map_or(&[], |row| &row.key()[self.prefix_length..]),
+            self.bucket,
+        )
+    }
+}
+
+/// The greatest is the one whose row comes first.
+impl Ord for Feed {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let ascending = self.head().cmp(&other.head());
+        if self.reverse {
+            ascending
+        } else {
+            ascending.reverse()
+        }
+    }
+}
+
+impl PartialOrd for Feed {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Feed {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Feed {}
+
+/// A row, and the lane that it came from.
+pub(super) struct Merged {
+    pub row: StoredRow,
+    lane: usize,
+}
+
+impl Merge {
+    pub fn new(source: &Arc<Source>, span: &Span, pace: Pace) -> Self {
+        let mut merge = Self {
+            source: source.clone(),
+            reverse: pace.reverse,
+            ready: BinaryHeap::new(),
+            starved: Vec::new(),
+            frontier: None,
+        };
+        for (index, lane) in source.plan.lanes.iter().enumerate() {
+            if let Some(window) = span.window(lane) {
+                let (sweep, rows) = (
+                    Sweep::new(source, index, window, pace),
+                    Vec::new().into_iter(),
+                );
+                merge.place(Box::new(Feed {
+                    lane: index,
+                    bucket: lane.bucket,
+                    prefix_length: lane.prefix.len(),
+                    reverse: pace.reverse,
+                    sweep,
+                    rows,
+                }));
+            }
+        }
+        merge
+    }
+
+    fn place(&mut self, feed: Box<Feed>) {
+        if feed.rows.len() > 0 {
+            self.ready.push(feed);
+        } else if let Some(frontier) = feed.sweep.frontier() {
+            if self
+                .frontier
+                .as_ref()
+                .is_none_or(|nearest| (frontier < *nearest) != self.reverse)
+            {
+                self.frontier = Some(frontier);
+            }
+            self.starved.push(feed);
+        }
+    }
+
+    /// The next row, if it is known without reading more.
+    pub fn pop(&mut self) -> Option<Merged> {
+        let mut feed = self.ready.peek_mut()?;
+        let is_passed = match &self.frontier {
+            None => true,
+            Some(Gap::At { key, bucket }) => {
+                (feed.head() < (key.as_slice(), *bucket)) != self.reverse
+            }
+            Some(_) => false,
+        };
+        let merged = Merged {
+            lane: feed.lane,
+            row: is_passed.then(|| feed.rows.next())??,
+        };
+        if feed.rows.len() == 0 {
+            let feed = PeekMut::pop(feed);
+            self.place(feed);
+        }
+        Some(merged)
+    }
+
+    /// Once `pop` has no row, where the walk stands. Nothing if it is over.
+    pub fn frontier(&self) -> Option<&Gap> {
+        self.frontier.as_ref()
+    }
+
+    /// Reads on in the lanes that have run out. The caller wants no more than `need` further rows.
+    pub async fn refill(&mut self, need: u64) -> Result<()> {
+        self.frontier = None;
+        let reads =
+            std::mem::take(&mut self.starved)
+                .into_iter()
+                .map(async |mut feed| -> Result<_> {
+                    feed.rows = feed
+                        .sweep
+                        .next(need)
+                        .await?
+                        .map(|run| run.rows)
+                        .unwrap_or_default()
+                        .into_iter();
+                    Ok(feed)
+                });
+        for feed in try_join_all(reads).await? {
+            self.place(feed);
+        }
+        Ok(())
+    }
+
+    /// Hands up to `count` rows to `each`. It reads at least once, so it advances even when late.
+    pub async fn take(&mut self, count: u64, mut each: impl FnMut(&Self, Merged)) -> Result<Stop> {
+        let (mut left, mut has_read) = (count, false);
+        while left > 0 {
+            match (self.pop(), self.frontier()) {
+                (Some(merged), _) => {
+                    left -= 1;
+                    each(self, merged);
+                }
+                (None, None) => return Ok(Stop::End),
+                (None, Some(frontier)) if has_read && self.source.is_late() => {
+                    return Ok(Stop::Late(frontier.clone()));
+                }
+                (None, Some(_)) => {
+                    has_read = true;
+                    self.refill(left).await?;
+                }
+            }
+        }
+        Ok(Stop::Enough)
+    }
+
+    /// The gap after a row, in the direction of the walk.
+    pub fn after(&self, merged: &Merged) -> Gap {
+        Gap::past(
+            &self.source.plan.lanes[merged.lane],
+            merged.row.key(),
+            self.reverse,
+        )
+    }
+
+    pub fn before(&self, merged: &Merged) -> Gap {
+        Gap::past(
+            &self.source.plan.lanes[merged.lane],
+            merged.row.key(),
+            !self.reverse,
+        )
+    }
+}
+
+/// Why a walk stopped.
+#[derive(Debug, PartialEq)]
+pub(super) enum Stop {
+    Enough,
+    End,
+    /// The budget ran out, at this gap.
+    Late(Gap),
+}

@@ -1,0 +1,154 @@
+//! Pages, counts and streams, written once for every store.
+
+mod cursor;
+mod density;
+mod gap;
+mod map;
+mod merge;
+mod pager;
+mod rows;
+mod sample;
+mod seek;
+mod source;
+mod sweep;
+mod tally;
+
+use md5::{Digest, Md5};
+use serde::Serialize;
+
+use crate::{Error, Result, Row, Stats};
+
+pub(crate) use map::MapCache;
+pub(crate) use pager::Pager;
+pub use rows::Rows;
+pub(crate) use sample::sample;
+pub(crate) use source::Source;
+
+const DEFAULT_PAGE_SIZE: usize = 20;
+const MAX_PAGE_SIZE: usize = 10_000;
+
+/// Which page is wanted.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum At {
+    /// The first rows.
+    #[default]
+    First,
+    /// Where the `next` or `prev` of an earlier page of the same query leads.
+    Cursor(String),
+    /// A page by its number, from 1.
+    Number(u64),
+    /// The page with the highest number, which may be short. It costs a count.
+    Last,
+    /// The rows after this many.
+    Offset(u64),
+    /// The final rows: a full page if there are enough. It needs no count.
+    Tail,
+}
+
+impl At {
+    /// Reads a page's number, or `last`.
+    pub fn page(text: &str) -> Result<Self> {
+        match text.trim().parse() {
+            Ok(number) if number > 0 => Ok(Self::Number(number)),
+            _ if text.trim().eq_ignore_ascii_case("last") => Ok(Self::Last),
+            _ => Err(Error::request(format!(
+                "`{text}` is not a page: give a number from 1, or `last`"
+            ))),
+        }
+    }
+}
+
+/// Which page is wanted, of what size, and whether with a total.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct PageRequest {
+    at: At,
+    size: usize,
+    total: bool,
+}
+
+impl PageRequest {
+    /// 20 rows, and no total.
+    pub fn new(at: At) -> Self {
+        Self {
+            at,
+            size: DEFAULT_PAGE_SIZE,
+            total: false,
+        }
+    }
+
+    /// From 1 to 10,000 rows.
+    pub fn size(self, size: usize) -> Self {
+        Self { size, ..self }
+    }
+
+    /// Whether to count all the matching rows too.
+    pub fn total(self, total: bool) -> Self {
+        Self { total, ..self }
+    }
+}
+
+impl From<At> for PageRequest {
+    fn from(at: At) -> Self {
+        Self::new(at)
+    }
+}
+
+/// Some rows in the query's order, and the ways on from them.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Page {
+    /// As many as were asked for, unless the rows or the budget ran out.
+    pub rows: Vec<Row>,
+    /// Leads to the rows after these. Nothing at the end.
+    pub next: Option<String>,
+    /// Leads to the rows before these. Nothing at the start.
+    pub prev: Option<String>,
+    /// How many rows come before these, unless the page was reached by cursor or as the tail.
+    pub offset: Option<u64>,
+    /// Whether the budget cut the page short. Its cursor goes on from where the reading stopped.
+    pub partial: bool,
+    /// When the oldest part of the page map was counted, if one was used.
+    pub as_of: Option<jiff::Timestamp>,
+    /// Present if it was asked for.
+    pub total: Option<Total>,
+    /// What the page cost.
+    pub stats: Stats,
+}
+
+/// How many rows and pages a query has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Total {
+    /// All the matching rows.
+    pub rows: u64,
+    /// How many pages of the size asked for they fill.
+    pub pages: u64,
+    /// False if the budget ran out, which makes both numbers lower bounds.
+    pub exact: bool,
+}
+
+/// How many rows a query has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Count {
+    /// All the matching rows.
+    pub rows: u64,
+    /// False if the budget ran out, which makes `rows` a lower bound.
+    pub exact: bool,
+    /// When the oldest part of the page map was counted, if one was used.
+    pub as_of: Option<jiff::Timestamp>,
+    /// What the count cost.
+    pub stats: Stats,
+}
+
+/// Identifies a list of texts. Cursors and page maps depend on it, so it must never change.
+fn digest(parts: &[&str]) -> [u8; 16] {
+    let digest = parts.iter().fold(Md5::new(), |digest, part| {
+        digest
+            .chain_update((part.len() as u64).to_be_bytes())
+            .chain_update(part)
+    });
+    digest.finalize().into()
+}

@@ -1,0 +1,253 @@
+//! Answers one request for a page or a count.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use super::cursor::{Cursor, Cursors};
+use super::gap::{Gap, Span};
+use super::map::{MapCache, MapGuard, MapSlot};
+use super::merge::{Merge, Stop};
+use super::source::Source;
+use super::sweep::Pace;
+use super::tally::{self, Passed, Tally, out_of_budget};
+use super::{At, Count, MAX_PAGE_SIZE, Page, PageRequest, Total};
+use crate::{Error, Query, Result, Row};
+
+/// Up to this many rows before a page are read with it and dropped, which saves a round trip.
+const MAX_DROPPED_ROWS: u64 = 64;
+/// A page within this many bookmarks of the start is quicker to reach than a map is to check.
+const SHALLOW_STRIDES: u64 = 4;
+
+pub(crate) struct Pager<'m> {
+    source: Arc<Source>,
+    maps: &'m MapCache,
+    cursors: Cursors,
+    reverse: bool,
+    /// Set if the query may use a shared page map.
+    max_age: Option<Duration>,
+    arrived: Instant,
+    slot: OnceLock<Arc<MapSlot>>,
+    as_of: OnceLock<jiff::Timestamp>,
+}
+
+impl<'m> Pager<'m> {
+    pub fn new(source: Source, maps: &'m MapCache, query: &Query) -> Self {
+        Self {
+            cursors: Cursors::new(&source.plan, query.reverse),
+            max_age: query.max_age.filter(|_| source.plan.is_repeatable),
+            source: Arc::new(source),
+            maps,
+            reverse: query.reverse,
+            arrived: Instant::now(),
+            slot: OnceLock::new(),
+            as_of: OnceLock::new(),
+        }
+    }
+
+    pub async fn count(&self) -> Result<Count> {
+        let Tally { rows, exact } = self.tally().await?;
+        Ok(Count {
+            rows,
+            exact,
+            as_of: self.as_of.get().copied(),
+            stats: self.source.progress.stats(),
+        })
+    }
+
+    pub async fn page(&self, request: PageRequest) -> Result<Page> {
+        if !(1..=MAX_PAGE_SIZE).contains(&request.size) {
+            return Err(Error::request(format!(
+                "a page holds 1 to 10,000 rows, not {}; to get more, export them",
+                request.size
+            )));
+        }
+        let size = request.size as u64;
+        let mut tally = None;
+        let mut page = match request.at {
+            At::First => Page {
+                offset: Some(0),
+                ..self.walk(Gap::origin(self.reverse), false, 0, size).await?
+            },
+            At::Tail => self.walk(Gap::origin(!self.reverse), true, 0, size).await?,
+            At::Cursor(token) => {
+                let cursor = self.cursors.read(&token)?;
+                self.walk(cursor.gap, cursor.to_previous, 0, size).await?
+            }
+            At::Number(0) => {
+                return Err(Error::request(
+                    "pages count from 1; for the first, ask for page 1 or offset 0",
+                ));
+            }
+            At::Number(number) => {
+                self.at_offset((number - 1).saturating_mul(size), size, request.total)
+                    .await?
+            }
+            At::Offset(offset) => self.at_offset(offset, size, request.total).await?,
+            At::Last => self.last(*tally.insert(self.tally().await?), size).await?,
+        };
+        if request.total {
+            let end = page.offset.filter(|offset| {
+                page.next.is_none()
+                    && self.max_age.is_none()
+                    && (*offset == 0 || !page.rows.is_empty())
+            });
+            let Tally { rows, exact } = match tally.or(end.map(|offset| Tally {
+                rows: offset + page.rows.len() as u64,
+                exact: true,
+            })) {
+                Some(tally) => tally,
+                None => self.tally().await?,
+            };
+            let seen =
+                page.offset.filter(|_| !page.rows.is_empty()).unwrap_or(0) + page.rows.len() as u64;
+            let rows = if exact { rows } else { rows.max(seen) };
+            page.total = Some(Total {
+                rows,
+                pages: rows.div_ceil(size),
+                exact,
+            });
+        }
+        Ok(Page {
+            as_of: self.as_of.get().copied(),
+            stats: self.source.progress.stats(),
+            ..page
+        })
+    }
+
+    async fn last(&self, Tally { rows, exact }: Tally, size: u64) -> Result<Page> {
+        if !exact {
+            return Err(out_of_budget());
+        }
+        let offset = rows.saturating_sub(1) / size * size;
+        numbered(
+            self.walk(Gap::origin(!self.reverse), true, 0, (rows - offset).max(1))
+                .await?,
+            offset,
+        )
+    }
+
+    async fn at_offset(&self, offset: u64, size: u64, wants_total: bool) -> Result<Page> {
+        let mut passed = Passed {
+            gap: Gap::origin(self.reverse),
+            rows: 0,
+        };
+        // With a total to follow, even a map that is not kept spares counting these rows twice.
+        if offset > SHALLOW_STRIDES * self.maps.stride && (self.max_age.is_some() || wants_total) {
+            let mut guard = self.map().await?.ok_or_else(out_of_budget)?;
+            let bookmark = guard
+                .map()
+                .bookmark(&self.source, self.reverse, offset)
+                .await;
+            guard.release().await;
+            passed = bookmark?;
+        }
+        if offset - passed.rows > MAX_DROPPED_ROWS {
+            passed = tally::pass(&self.source, passed, self.reverse, offset).await?;
+        }
+        let mut page = self
+            .walk(
+                passed.gap,
+                false,
+                (offset - passed.rows).min(MAX_DROPPED_ROWS),
+                size,
+            )
+            .await?;
+        if offset > MAX_DROPPED_ROWS && passed.rows == 0 && page.rows.is_empty() {
+            page.prev = None;
+        }
+        numbered(page, offset)
+    }
+
+    /// The `size` rows that lie `dropped` rows beyond `from`.
+    async fn walk(&self, from: Gap, to_previous: bool, dropped: u64, size: u64) -> Result<Page> {
+        let reverse = self.reverse != to_previous;
+        // One more row than the page holds proves that there is a further page.
+        let wanted = dropped + size + 1;
+        let pace = Pace::page(reverse, wanted as usize, self.source.plan.lanes.len());
+        let mut merge = Merge::new(&self.source, &Span::ahead_of(from.clone(), reverse), pace);
+        let mut found = Vec::with_capacity(wanted as usize);
+        let stop = merge.take(wanted, |_, merged| found.push(merged)).await?;
+
+        let partial = matches!(stop, Stop::Late(_));
+        let onward = match stop {
+            Stop::Enough => found.pop().and(found.last()).map(|last| merge.after(last)),
+            Stop::End => None,
+            Stop::Late(gap) => Some(gap),
+        };
+        let last_dropped = found.drain(..found.len().min(dropped as usize)).next_back();
+        let began = last_dropped.map_or(from, |row| merge.after(&row));
+        let back = (began != Gap::origin(reverse))
+            .then(|| found.first().map_or(began, |first| merge.before(first)));
+
+        let mut rows: Vec<_> = found
+            .into_iter()
+            .map(|merged| Row::new(merged.row, self.source.plan.columns.clone()))
+            .collect();
+        if to_previous {
+            rows.reverse();
+        }
+        let (next, prev) = if to_previous {
+            (back, onward)
+        } else {
+            (onward, back)
+        };
+        let token = |gap: Option<Gap>, to_previous| {
+            gap.map(|gap| self.cursors.write(&Cursor { gap, to_previous }))
+        };
+        Ok(Page {
+            rows,
+            next: token(next, false),
+            prev: token(prev, true),
+            partial,
+            ..Page::default()
+        })
+    }
+
+    async fn tally(&self) -> Result<Tally> {
+        if self.max_age.is_none() && self.slot.get().is_none() {
+            return tally::count(&self.source).await;
+        }
+        let Some(mut guard) = self.map().await? else {
+            return Ok(Tally {
+                rows: 0,
+                exact: false,
+            });
+        };
+        let total = guard.map().total(&self.source).await;
+        guard.release().await;
+        total
+    }
+
+    async fn map(&self) -> Result<Option<MapGuard<'_>>> {
+        let slot = self.slot.get_or_init(|| {
+            if self.max_age.is_some() {
+                self.maps.shared_slot(&self.source)
+            } else {
+                self.maps.private_slot()
+            }
+        });
+        let mut guard = slot
+            .lock(&self.source, self.arrived, self.max_age.unwrap_or_default())
+            .await?;
+        if let Some(counted_at) = guard
+            .as_mut()
+            .filter(|_| self.max_age.is_some())
+            .and_then(|guard| guard.map().as_of())
+        {
+            self.as_of.get_or_init(|| counted_at);
+        }
+        Ok(guard)
+    }
+}
+
+/// A page asked for by its place is whole, or an error.
+fn numbered(page: Page, offset: u64) -> Result<Page> {
+    if page.partial {
+        Err(out_of_budget())
+    } else {
+        Ok(Page {
+            offset: Some(offset),
+            ..page
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! All the rows of a query, as a stream.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt};
+
+use super::cursor::{Cursor, Cursors};
+use super::gap::{Gap, Span};
+use super::merge::Merge;
+use super::source::Source;
+use super::sweep::Pace;
+use crate::{Error, ErrorKind, Result, Row};
+
+/// Every row of a query, in order. See [`Table::rows`](crate::Table::rows).
+///
+/// Regions and buckets are read ahead in parallel, in bounded memory. No scanner stays open while
+/// the rows wait, so the reader may take as long as it likes. Dropping it cancels the reads.
+#[must_use = "streams do nothing unless polled"]
+pub struct Rows {
+    batches: BoxStream<'static, Result<Vec<Row>>>,
+    batch: std::vec::IntoIter<Row>,
+    bookmarks: Bookmarks,
+    start: Gap,
+    last: Option<Row>,
+}
+
+/// Makes the cursor after any row of a [`Rows`].
+#[derive(Clone)]
+pub(crate) struct Bookmarks {
+    source: Arc<Source>,
+    cursors: Cursors,
+    reverse: bool,
+}
+
+impl Bookmarks {
+    pub fn after(&self, row: &Row) -> String {
+        let lane = self.source.plan.lane_of(row.key());
+        self.at(lane.map_or(Gap::origin(self.reverse), |lane| {
+            Gap::past(lane, row.key(), self.reverse)
+        }))
+    }
+
+    fn at(&self, gap: Gap) -> String {
+        self.cursors.write(&Cursor {
+            gap,
+            to_previous: false,
+        })
+    }
+}
+
+impl Rows {
+    pub(crate) fn new(mut source: Source, reverse: bool, cursor: Option<&str>) -> Result<Self> {
+        source.deadline = None;
+        let cursors = Cursors::new(&source.plan, reverse);
+        let start = match cursor.map(|token| cursors.read(token)).transpose()? {
+            Some(Cursor {
+                to_previous: true, ..
+            }) => {
+                return Err(Error::new(
+                    ErrorKind::Cursor,
+                    "the cursor leads to a previous page; a stream goes on from a `next` cursor",
+                ));
+            }
+            cursor => cursor.map_or(Gap::origin(reverse), |cursor| cursor.gap),
+        };
+        let source = Arc::new(source);
+        let pace = Pace::long(reverse, source.jobs, source.plan.lanes.len());
+        let merge = Merge::new(&source, &Span::ahead_of(start.clone(), reverse), pace);
+        let batches = stream::try_unfold(
+            (merge, source.plan.columns.clone()),
+            async |(mut merge, columns)| {
+                while merge.frontier().is_some() {
+                    merge.refill(u64::MAX).await?;
+                    let rows: Vec<_> = std::iter::from_fn(|| merge.pop())
+                        .map(|merged| Row::new(merged.row, columns.clone()))
+                        .collect();
+                    if !rows.is_empty() {
+                        return Ok(Some((rows, (merge, columns))));
+                    }
+                }
+                Ok(None)
+            },
+        );
+        let bookmarks = Bookmarks {
+            source,
+            cursors,
+            reverse,
+        };
+        Ok(Self {
+            batches: batches.fuse().boxed(),
+            batch: Default::default(),
+            bookmarks,
+            start,
+            last: None,
+        })
+    }
+
+    /// The next rows, as many as have arrived and at least one; nothing at the end.
+    pub async fn next_batch(&mut self) -> Result<Option<Vec<Row>>> {
+        let rows = match self.batch.len() {
+            0 => self.batches.next().await.transpose()?,
+            _ => Some(self.batch.by_ref().collect()),
+        };
+        if let Some(last) = rows.as_ref().and_then(|rows| rows.last()) {
+            self.last = Some(last.clone());
+        }
+        Ok(rows)
+    }
+
+    /// The place after the last row handed out, for [`Table::rows_from`](crate::Table::rows_from)
+    /// or [`At::Cursor`](crate::At::Cursor).
+    pub fn cursor(&self) -> String {
+        self.last.as_ref().map_or_else(
+            || self.bookmarks.at(self.start.clone()),
+            |row| self.bookmarks.after(row),
+        )
+    }
+}
+
+impl Stream for Rows {
+    type Item = Result<Row>;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if self.batch.len() == 0 {
+            self.batch = ready!(self.batches.poll_next_unpin(context)?)
+                .unwrap_or_default()
+                .into_iter();
+        }
+        let row = self.batch.next();
+        if row.is_some() {
+            self.last.clone_from(&row);
+        }
+        Poll::Ready(row.map(Ok))
+    }
+}
+
+impl fmt::Debug for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rows")
+            .field("cursor", &self.cursor())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,209 @@
+//! Reads exactly the rows that match a plan, one bounded batch at a time.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio::sync::{OnceCell, Semaphore};
+
+use super::density::Density;
+use super::seek::Seeker;
+use crate::plan::{Lane, Plan};
+use crate::raw::{Filter, KeyRange, Logic, RangeSet};
+use crate::store::backend::{Backend, Batch, Read, Selection};
+use crate::{Error, Progress, Query, Result};
+
+const LONG_JOBS: usize = 8;
+const PAGE_JOBS: usize = 64;
+const MAX_JOBS: usize = 1024;
+/// How many changed keys are looked up at a time.
+const CHANGED_KEYS: usize = 512;
+
+/// One request's view of a table.
+pub(crate) struct Source {
+    pub plan: Plan,
+    pub backend: Arc<dyn Backend>,
+    pub progress: Progress,
+    pub deadline: Option<Instant>,
+    /// How many reads a count, jump or export runs at once.
+    pub jobs: usize,
+    /// For each lane of the plan.
+    pub selections: Vec<Selection>,
+    cache_blocks: Option<bool>,
+    long_reads: Semaphore,
+    short_reads: Semaphore,
+    splits: OnceCell<Vec<Vec<u8>>>,
+    seeker: Seeker,
+}
+
+pub(super) struct Fetched {
+    pub batch: Batch,
+    /// Of the rows that the store sent, matching or not.
+    pub density: Option<Density>,
+}
+
+impl Source {
+    pub fn new(backend: Arc<dyn Backend>, plan: Plan, query: &Query) -> Result<Self> {
+        if query
+            .jobs
+            .is_some_and(|jobs| !(1..=MAX_JOBS).contains(&jobs))
+        {
+            return Err(Error::request("`jobs` must be from 1 to 1,024"));
+        }
+        let progress = Progress::reporting_to(query.progress.clone());
+        let (table, families): (Arc<str>, Arc<[_]>) =
+            (plan.layout.table().into(), plan.layout.families().into());
+        let selection = |lane: &Lane| Selection {
+            table: table.clone(),
+            families: families.clone(),
+            ranges: lane.ranges.clone(),
+            filter: lane.sieve.filter.clone(),
+            progress: progress.clone(),
+        };
+        let jobs = query.jobs.unwrap_or(LONG_JOBS);
+        Ok(Self {
+            selections: plan.lanes.iter().map(selection).collect(),
+            plan,
+            backend,
+            progress,
+            deadline: query
+                .budget
+                .and_then(|budget| Instant::now().checked_add(budget)),
+            jobs,
+            cache_blocks: query.cache_blocks,
+            long_reads: Semaphore::new(jobs),
+            short_reads: Semaphore::new(query.jobs.unwrap_or(PAGE_JOBS)),
+            splits: OnceCell::new(),
+            seeker: Seeker::default(),
+        })
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// Whether the store alone can tell which rows of `lane` match, and so may pass some unsent.
+    pub fn can_skip(&self, lane: usize) -> bool {
+        let plan = &self.plan;
+        plan.is_repeatable && plan.seek.is_none() && !plan.tests_on_client(&plan.lanes[lane])
+    }
+
+    /// `window`, divided where the store's regions meet.
+    pub async fn divide(&self, lane: usize, window: &KeyRange) -> Result<Vec<KeyRange>> {
+        let splits = self
+            .splits
+            .get_or_try_init(|| self.backend.splits(self.plan.layout.table()))
+            .await?;
+        let inner = &splits[splits.partition_point(|split| *split <= window.start)..];
+        let inner = &inner[..inner.partition_point(|split| window.ends_after(split))];
+        let starts = std::iter::once(&window.start).chain(inner);
+        let ends = inner.iter().cloned().map(Some).chain([window.end.clone()]);
+        let ranges = &self.plan.lanes[lane].ranges;
+        Ok(starts
+            .zip(ends)
+            .filter_map(|(start, end)| ranges.hull_within(&KeyRange::new(start.clone(), end)))
+            .collect())
+    }
+
+    /// A read that caches blocks is a short one, such as a page's.
+    pub(super) async fn fetch(&self, lane: usize, mut read: Read) -> Result<Fetched> {
+        let permit = if read.cache_blocks {
+            &self.short_reads
+        } else {
+            &self.long_reads
+        }
+        .acquire()
+        .await;
+        let (selection, lane) = (&self.selections[lane], &self.plan.lanes[lane]);
+        read.keys_only &= !self.plan.needs_cells(lane);
+        read.cache_blocks = self.cache_blocks.unwrap_or(read.cache_blocks);
+        let narrowed = match (self.plan.written_since, &self.plan.seek) {
+            (Some(since), _) => Some(self.written_keys(selection, &read, since).await?),
+            (None, Some(seek)) => {
+                self.seeker
+                    .next_prefix(&*self.backend, selection, seek, &read)
+                    .await?
+            }
+            (None, None) => None,
+        };
+        let (mut batch, density) = if let Some(narrowed) = narrowed {
+            (self.read_narrowed(selection, read, narrowed).await?, None)
+        } else {
+            let start = (!read.cache_blocks || self.cache_blocks.is_some())
+                .then(|| read.window.start.clone());
+            let batch = self.backend.read(selection, read).await?;
+            let density = start.and_then(|start| Density::of(&batch.rows, batch.skipped, &start));
+            (batch, density)
+        };
+        drop(permit);
+        if self.plan.tests_on_client(lane) {
+            batch.rows.retain(|row| self.plan.keeps(lane, row));
+        }
+        batch.rest = batch.rest.and_then(|rest| lane.ranges.hull_within(&rest));
+        Ok(Fetched { batch, density })
+    }
+
+    /// The next keys that have a cell written since then. A scan with a time range would show
+    /// only those cells, so it can neither test the others nor give whole rows.
+    async fn written_keys(
+        &self,
+        selection: &Selection,
+        read: &Read,
+        since: i64,
+    ) -> Result<Narrowed> {
+        let filter = Filter {
+            cells: Logic::TRUE,
+            custom: Vec::new(),
+            ..Filter::clone(&selection.filter)
+        };
+        let selection = Selection {
+            filter: Arc::new(filter),
+            ..selection.clone()
+        };
+        let read = Read {
+            keys_only: true,
+            since: Some(since),
+            limit: read.limit.min(CHANGED_KEYS),
+            ..read.clone()
+        };
+        let keys = self.backend.read(&selection, read).await?;
+        Ok(Narrowed {
+            ranges: keys
+                .rows
+                .iter()
+                .map(|row| KeyRange::point(row.key()))
+                .collect(),
+            rest: keys.rest,
+        })
+    }
+
+    async fn read_narrowed(
+        &self,
+        selection: &Selection,
+        read: Read,
+        narrowed: Narrowed,
+    ) -> Result<Batch> {
+        let selection = Selection {
+            ranges: Arc::new(selection.ranges.intersect(&narrowed.ranges)),
+            ..selection.clone()
+        };
+        let mut batch = Batch::default();
+        if !selection.ranges.overlapping(&read.window).is_empty() {
+            batch = self.backend.read(&selection, read).await?;
+        }
+        let unfinished = batch
+            .rest
+            .take()
+            .filter(|rest| !selection.ranges.overlapping(rest).is_empty());
+        Ok(Batch {
+            rest: unfinished.or(narrowed.rest),
+            ..batch
+        })
+    }
+}
+
+/// Up to `rest`, a window holds no match outside `ranges`.
+pub(super) struct Narrowed {
+    pub ranges: RangeSet,
+    pub rest: Option<KeyRange>,
+}

@@ -1,0 +1,185 @@
+//! Counts rows, and passes them, keeping nothing.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::gap::{Gap, Span};
+use super::merge::{Merge, Stop};
+use super::source::Source;
+use super::sweep::{Pace, Sweep};
+use crate::raw::KeyRange;
+use crate::{Error, ErrorKind, Result};
+
+/// Passing fewer rows than this on the server is not worth reading the last piece twice.
+const MIN_COARSE_ROWS: u64 = 50_000;
+
+/// A number of rows, or a lower bound of it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Tally {
+    pub rows: u64,
+    pub exact: bool,
+}
+
+impl Tally {
+    pub const NONE: Self = Self {
+        rows: 0,
+        exact: true,
+    };
+
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            rows: self.rows + other.rows,
+            exact: self.exact && other.exact,
+        }
+    }
+}
+
+pub(super) fn out_of_budget() -> Error {
+    let remedy = "raise the budget, narrow the query, walk by cursor, or set `max_age` so that the next try goes on from here";
+    Error::new(
+        ErrorKind::Budget,
+        format!("the budget ran out before that page was found: {remedy}"),
+    )
+}
+
+/// Order plays no part in a count, so lanes and regions are counted side by side, and forward.
+pub(super) async fn count(source: &Arc<Source>) -> Result<Tally> {
+    // Most histories end within a first read, which spares looking up the table's regions.
+    let lanes = source.plan.lanes.len();
+    let first_reads = stream::iter(0..lanes).map(async |lane| -> Result<_> {
+        let Some(window) = Span::ALL.window(&source.plan.lanes[lane]) else {
+            return Ok((0, Vec::new()));
+        };
+        let mut sweep = Sweep::new(
+            source,
+            lane,
+            window,
+            Pace::long(false, source.jobs, lanes).keys(),
+        );
+        let rows = sweep.next(u64::MAX).await?.map_or(0, |run| run.len());
+        let rest = sweep
+            .frontier()
+            .and_then(|gap| Span::ahead_of(gap, false).window(&source.plan.lanes[lane]));
+        let Some(rest) = rest else {
+            return Ok((rows, Vec::new()));
+        };
+        Ok((
+            rows,
+            source
+                .divide(lane, &rest)
+                .await?
+                .into_iter()
+                .map(|window| (lane, window))
+                .collect(),
+        ))
+    });
+    let (rows, windows): (Vec<_>, Vec<_>) = first_reads
+        .buffer_unordered(source.jobs)
+        .try_collect::<Vec<_>>()
+        .await?
+        .into_iter()
+        .unzip();
+    let windows = windows.concat();
+    let pace = Pace::long(false, source.jobs, windows.len().min(source.jobs))
+        .keys()
+        .skipping();
+    let counts =
+        stream::iter(windows).map(|(lane, window)| count_window(source, lane, window, pace));
+    let first = Tally {
+        rows: rows.iter().sum(),
+        exact: true,
+    };
+    counts
+        .buffer_unordered(source.jobs)
+        .try_fold(first, async |sum, tally| Ok(sum.and(tally)))
+        .await
+}
+
+async fn count_window(
+    source: &Arc<Source>,
+    lane: usize,
+    window: KeyRange,
+    pace: Pace,
+) -> Result<Tally> {
+    let (mut sweep, mut rows) = (Sweep::new(source, lane, window, pace), 0);
+    while !source.is_late()
+        && let Some(run) = sweep.next(u64::MAX).await?
+    {
+        rows += run.len();
+    }
+    Ok(Tally {
+        rows,
+        exact: sweep.is_over(),
+    })
+}
+
+/// Where a walk stands, and how many rows it has passed.
+pub(super) struct Passed {
+    pub gap: Gap,
+    pub rows: u64,
+}
+
+/// Walks on from `from` until `rows` rows in all are passed, or there are no more.
+pub(super) async fn pass(
+    source: &Arc<Source>,
+    mut from: Passed,
+    reverse: bool,
+    rows: u64,
+) -> Result<Passed> {
+    if source.plan.lanes.len() == 1 && source.can_skip(0) && rows - from.rows >= MIN_COARSE_ROWS {
+        from = pass_coarsely(source, from, reverse, rows).await?;
+    }
+    let left = rows - from.rows;
+    let mut merge = Merge::new(
+        source,
+        &Span::ahead_of(from.gap.clone(), reverse),
+        Pace::passing(reverse, left, source),
+    );
+    let stop = merge.take(left, |merge, merged| {
+        from.rows += 1;
+        if from.rows == rows {
+            from.gap = merge.after(&merged);
+        }
+    });
+    match stop.await? {
+        Stop::Enough => Ok(from),
+        Stop::End => Ok(Passed {
+            gap: Gap::origin(!reverse),
+            ..from
+        }),
+        Stop::Late(_) => Err(out_of_budget()),
+    }
+}
+
+/// Passes whole pieces, mostly on the server, and stops short of the one that holds the goal.
+async fn pass_coarsely(
+    source: &Arc<Source>,
+    mut from: Passed,
+    reverse: bool,
+    rows: u64,
+) -> Result<Passed> {
+    let Some(window) = Span::ahead_of(from.gap.clone(), reverse).window(&source.plan.lanes[0])
+    else {
+        return Ok(from);
+    };
+    let mut sweep = Sweep::new(
+        source,
+        0,
+        window,
+        Pace::long(reverse, source.jobs, 1).keys().skipping(),
+    );
+    while from.rows < rows
+        && let Some(run) = sweep.next(rows - from.rows).await?
+        && run.len() <= rows - from.rows
+    {
+        from = Passed {
+            gap: sweep.frontier().unwrap_or(Gap::origin(!reverse)),
+            rows: from.rows + run.len(),
+        };
+        if source.is_late() {
+            return Err(out_of_budget());
+        }
+    }
+    Ok(from)
+}

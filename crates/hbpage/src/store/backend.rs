@@ -1,0 +1,99 @@
+//! What paging needs of a store. It knows only bytes: regions, scanners and retries stay below
+//! this trait, and fields, buckets and ranks above it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+
+use super::TableInfo;
+use crate::raw::{Filter, KeyRange, RangeSet, RowWrite, StoredRow};
+use crate::{Progress, Result};
+
+/// The rows of a table that a query is about.
+#[derive(Clone, Debug)]
+pub(crate) struct Selection {
+    pub table: Arc<str>,
+    /// A row exists if it has a cell in one of these; in any family, if there are none.
+    pub families: Arc<[Bytes]>,
+    pub ranges: Arc<RangeSet>,
+    pub filter: Arc<Filter>,
+    pub progress: Progress,
+}
+
+/// One bounded read. It holds nothing open afterward, so a slow reader cannot outlive a lease.
+#[derive(Clone, Debug)]
+pub(crate) struct Read {
+    pub window: KeyRange,
+    pub reverse: bool,
+    /// Rows need hold no more than their key.
+    pub keys_only: bool,
+    pub limit: usize,
+    /// The read ends once its rows are this large.
+    pub max_bytes: usize,
+    /// The store may pass this many rows without sending them.
+    pub skip: u32,
+    /// Only cells of this timestamp or later are seen.
+    pub since: Option<i64>,
+    pub cache_blocks: bool,
+    /// The read ends soon after this, once it has got anywhere.
+    pub deadline: Option<Instant>,
+    /// The most calls that it may make at once.
+    pub jobs: usize,
+}
+
+/// All the selected rows from a window's start up to `rest`. It may be empty, but always advances.
+#[derive(Debug, Default)]
+pub(crate) struct Batch {
+    /// How many of them came before `rows`, unsent.
+    pub skipped: u64,
+    pub rows: Vec<StoredRow>,
+    /// What is left of the window.
+    pub rest: Option<KeyRange>,
+}
+
+/// Where a table may differ from what was read after an earlier token was issued.
+#[derive(Debug)]
+pub(crate) struct Changes {
+    pub ranges: RangeSet,
+    /// Asks for the changes from now on. Only the store that issued it can read it.
+    pub token: Vec<u8>,
+}
+
+pub(crate) trait Backend: Send + Sync {
+    fn read<'a>(&'a self, selection: &'a Selection, read: Read) -> BoxFuture<'a, Result<Batch>>;
+
+    /// Sorted keys at which work is best divided. A stale answer costs only speed.
+    fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>>;
+
+    /// What was written or deleted in the selected ranges since `token`, whatever the filter.
+    /// With no token, or one that it cannot use, everything has changed.
+    fn changes<'a>(
+        &'a self,
+        selection: &'a Selection,
+        token: &'a [u8],
+        jobs: usize,
+    ) -> BoxFuture<'a, Result<Changes>>;
+
+    /// Tells this store, as this user sees it, from any other.
+    fn identity(&self) -> BoxFuture<'_, Result<String>>;
+
+    fn write<'a>(&'a self, table: &'a str, rows: Vec<RowWrite>) -> BoxFuture<'a, Result<()>>;
+
+    /// False if the table was there already.
+    fn create<'a>(
+        &'a self,
+        table: &'a str,
+        families: &'a [Bytes],
+        splits: &'a [Vec<u8>],
+    ) -> BoxFuture<'a, Result<bool>>;
+
+    fn ensure_exists<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>>;
+
+    fn drop_table<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>>;
+
+    fn tables(&self) -> BoxFuture<'_, Result<Vec<TableInfo>>>;
+
+    fn ping(&self) -> BoxFuture<'_, Result<()>>;
+}

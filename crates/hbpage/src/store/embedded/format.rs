@@ -1,0 +1,63 @@
+//! The embedded store's file, format 1: a redb database with these tables.
+//!
+//! | redb table | Key | Value |
+//! |---|---|---|
+//! | `hbpage` | `format`, `id` | the format's version; a random id of the file |
+//! | `tables` | a table's name | a [`TableEntry`] as JSON |
+//! | `rows/NAME` | a row's key | its cells, sorted by family and qualifier |
+//!
+//! A cell is a big-endian i64 timestamp, then family, qualifier and value, each behind its
+//! big-endian u32 length.
+
+use hbpage_hbase::Cell;
+use redb::TableDefinition;
+use serde::{Deserialize, Serialize};
+
+pub(super) const VERSION: u64 = 1;
+pub(super) const HEADER: TableDefinition<&str, u64> = TableDefinition::new("hbpage");
+pub(super) const TABLES: TableDefinition<&str, &[u8]> = TableDefinition::new("tables");
+
+pub(super) type Rows<'n> = TableDefinition<'n, &'static [u8], &'static [u8]>;
+
+pub(super) fn rows_name(table: &str) -> String {
+    format!("rows/{table}")
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct TableEntry {
+    /// Random, and drawn again at each write, so that not even a restored copy repeats another state's.
+    pub state: u64,
+    pub families: Vec<Vec<u8>>,
+    pub splits: Vec<Vec<u8>>,
+}
+
+pub(super) fn encode_cells<'c>(cells: impl IntoIterator<Item = Cell<'c>>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    for cell in cells {
+        bytes.extend(cell.timestamp.to_be_bytes());
+        for part in [cell.family, cell.qualifier, cell.value] {
+            bytes.extend((part.len() as u32).to_be_bytes());
+            bytes.extend(part);
+        }
+    }
+    bytes
+}
+
+/// Nothing if the bytes are damaged.
+pub(super) fn decode_cells(mut bytes: &[u8]) -> Option<Vec<Cell<'_>>> {
+    let mut cells = Vec::with_capacity(8);
+    while !bytes.is_empty() {
+        let timestamp = i64::from_be_bytes(bytes.split_off(..8)?.try_into().ok()?);
+        let mut part = || {
+            let length = u32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?);
+            bytes.split_off(..length as usize)
+        };
+        cells.push(Cell {
+            timestamp,
+            family: part()?,
+            qualifier: part()?,
+            value: part()?,
+        });
+    }
+    Some(cells)
+}

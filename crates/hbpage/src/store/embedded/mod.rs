@@ -1,0 +1,116 @@
+//! A store in one local file, for trying hbpage and for small data. It holds the same bytes as
+//! HBase would, and several processes may share it.
+
+mod file;
+mod format;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+
+use super::TableInfo;
+use super::backend::{Backend, Batch, Changes, Read, Selection};
+use crate::raw::{RangeSet, RowWrite};
+use crate::{Error, Result};
+use file::{Fault, File};
+use format::TableEntry;
+
+pub(super) struct Embedded(Arc<File>);
+
+impl Embedded {
+    pub fn open(path: &Path, create: bool) -> Result<Self> {
+        File::open(path, create).map(|file| Self(Arc::new(file)))
+    }
+
+    fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&File) -> Result<T, Fault> + Send + 'static,
+    ) -> BoxFuture<'static, Result<T>> {
+        let file = self.0.clone();
+        Box::pin(async move { tokio::task::spawn_blocking(move || file.named(work(&file))).await? })
+    }
+}
+
+impl Backend for Embedded {
+    fn read<'a>(&'a self, selection: &'a Selection, read: Read) -> BoxFuture<'a, Result<Batch>> {
+        let selection = selection.clone();
+        self.run(move |file| match selection.filter.custom.first() {
+            Some(custom) => Err(Fault::Ours(Error::request(format!(
+                "the embedded store cannot run the filter class {}; use HBase, or a closure",
+                custom.class
+            )))),
+            None => file.read(&selection, &read),
+        })
+    }
+
+    fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>> {
+        let table = table.to_owned();
+        self.run(move |file| Ok(file.entry(&table)?.splits))
+    }
+
+    fn changes<'a>(
+        &'a self,
+        selection: &'a Selection,
+        token: &'a [u8],
+        _jobs: usize,
+    ) -> BoxFuture<'a, Result<Changes>> {
+        let (table, old) = (selection.table.clone(), token.to_vec());
+        self.run(move |file| {
+            let token = file.entry(&table)?.state.to_be_bytes().to_vec();
+            Ok(Changes {
+                ranges: if token == old {
+                    RangeSet::none()
+                } else {
+                    RangeSet::all()
+                },
+                token,
+            })
+        })
+    }
+
+    fn identity(&self) -> BoxFuture<'_, Result<String>> {
+        self.run(|file| Ok(format!("embedded {}", file.header("id")?)))
+    }
+
+    fn write<'a>(&'a self, table: &'a str, rows: Vec<RowWrite>) -> BoxFuture<'a, Result<()>> {
+        let table = table.to_owned();
+        self.run(move |file| file.write(&table, &rows))
+    }
+
+    fn create<'a>(
+        &'a self,
+        table: &'a str,
+        families: &'a [Bytes],
+        splits: &'a [Vec<u8>],
+    ) -> BoxFuture<'a, Result<bool>> {
+        let entry = TableEntry {
+            state: 0,
+            families: families.iter().map(|family| family.to_vec()).collect(),
+            splits: splits.to_vec(),
+        };
+        let table = table.to_owned();
+        self.run(move |file| file.create(&table, entry))
+    }
+
+    fn ensure_exists<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { self.splits(table).await.map(drop) })
+    }
+
+    fn drop_table<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>> {
+        let table = table.to_owned();
+        self.run(move |file| file.drop_table(&table))
+    }
+
+    fn tables(&self) -> BoxFuture<'_, Result<Vec<TableInfo>>> {
+        let info = |(name, entry): (String, TableEntry)| {
+            TableInfo::new(name, &entry.families, entry.splits.len() + 1)
+        };
+        self.run(move |file| Ok(file.entries()?.into_iter().map(info).collect()))
+    }
+
+    fn ping(&self) -> BoxFuture<'_, Result<()>> {
+        self.run(|file| file.header("format").map(drop))
+    }
+}

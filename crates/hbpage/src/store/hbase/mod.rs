@@ -1,0 +1,166 @@
+//! HBase as a store.
+
+mod changes;
+mod pattern;
+mod read;
+mod scan;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use hbpage_hbase::{Client, Mutation};
+
+use super::TableInfo;
+use super::backend::{Backend, Batch, Changes, Read, Selection};
+use crate::raw::RowWrite;
+use crate::{Error, ErrorKind, Result};
+
+pub(super) struct HBase {
+    client: Client,
+    /// Whether the cluster skips rows exactly: without, and with, other filters beside it.
+    skips_exactly: [tokio::sync::OnceCell<bool>; 2],
+}
+
+impl HBase {
+    pub fn new(client: Client) -> Self {
+        Self {
+            client,
+            skips_exactly: Default::default(),
+        }
+    }
+
+    async fn describe(&self, name: String) -> Result<TableInfo> {
+        // Under AccessController, a user who may read a table may still be refused its schema.
+        let families = match self.client.families(&name).await {
+            Err(error) if error.kind() == hbpage_hbase::ErrorKind::Denied => Vec::new(),
+            families => families?,
+        };
+        let regions = self.client.fresh_regions(&name).await?.len();
+        Ok(TableInfo::new(name, &families, regions))
+    }
+}
+
+impl Backend for HBase {
+    fn read<'a>(&'a self, selection: &'a Selection, read: Read) -> BoxFuture<'a, Result<Batch>> {
+        Box::pin(self.read_window(selection, read))
+    }
+
+    fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>> {
+        Box::pin(async move {
+            Ok(self
+                .client
+                .regions(table)
+                .await?
+                .iter()
+                .filter_map(|region| region.end.clone())
+                .collect())
+        })
+    }
+
+    fn changes<'a>(
+        &'a self,
+        selection: &'a Selection,
+        token: &'a [u8],
+        jobs: usize,
+    ) -> BoxFuture<'a, Result<Changes>> {
+        Box::pin(changes::since(&self.client, selection, token, jobs))
+    }
+
+    fn identity(&self) -> BoxFuture<'_, Result<String>> {
+        Box::pin(async move {
+            Ok(format!(
+                "hbase {} {}",
+                self.client.cluster_id().await?,
+                self.client.user()
+            ))
+        })
+    }
+
+    fn write<'a>(&'a self, table: &'a str, rows: Vec<RowWrite>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            Ok(self
+                .client
+                .mutate(table, rows.into_iter().flat_map(mutations).collect())
+                .await?)
+        })
+    }
+
+    fn create<'a>(
+        &'a self,
+        table: &'a str,
+        families: &'a [Bytes],
+        splits: &'a [Vec<u8>],
+    ) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move { Ok(self.client.create_table(table, families, splits).await?) })
+    }
+
+    fn ensure_exists<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { Ok(self.client.fresh_regions(table).await.map(drop)?) })
+    }
+
+    fn drop_table<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move { Ok(self.client.drop_table(table).await?) })
+    }
+
+    fn tables(&self) -> BoxFuture<'_, Result<Vec<TableInfo>>> {
+        Box::pin(async move {
+            let described = stream::iter(self.client.list_tables().await?)
+                .map(|name| self.describe(name))
+                .buffered(8);
+            // A table that is being made or dropped is listed before, or after, it has regions.
+            let gone = |table: &Result<_>| {
+                table
+                    .as_ref()
+                    .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+            };
+            described
+                .filter(|table| std::future::ready(!gone(table)))
+                .try_collect()
+                .await
+        })
+    }
+
+    fn ping(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move { Ok(self.client.ping().await?) })
+    }
+}
+
+/// The put comes first, so that a row being replaced never vanishes in between.
+fn mutations(row: RowWrite) -> impl Iterator<Item = Mutation> {
+    let delete_row = row.cells.is_empty().then(|| Mutation::DeleteRow {
+        key: row.key.clone(),
+    });
+    let (mut cells, mut columns) = (Vec::with_capacity(row.cells.len()), Vec::new());
+    for (column, value) in row.cells {
+        match value {
+            Some(value) => cells.push((column.family, column.qualifier, value)),
+            None => columns.push((column.family, column.qualifier)),
+        }
+    }
+    let delete = (!columns.is_empty()).then(|| Mutation::DeleteColumns {
+        key: row.key.clone(),
+        columns,
+    });
+    let put = (!cells.is_empty()).then_some(Mutation::Put {
+        key: row.key,
+        cells,
+        timestamp: None,
+    });
+    [put, delete, delete_row].into_iter().flatten()
+}
+
+impl From<hbpage_hbase::Error> for Error {
+    fn from(error: hbpage_hbase::Error) -> Self {
+        use hbpage_hbase::ErrorKind as Cause;
+        let kind = match error.kind() {
+            Cause::Config => ErrorKind::Config,
+            Cause::TableNotFound => ErrorKind::NotFound,
+            Cause::NoSuchFamily => ErrorKind::Layout,
+            Cause::Denied => ErrorKind::Denied,
+            Cause::Unavailable | Cause::TableDisabled => ErrorKind::Unavailable,
+            Cause::Invalid => ErrorKind::Request,
+            _ => ErrorKind::Store,
+        };
+        Self::new(kind, error.to_string())
+    }
+}

@@ -1,0 +1,106 @@
+//! Byte tests as regexes that HBase can run.
+//!
+//! They are matched against bytes read as ISO-8859-1, with DOTALL. Every repetition is possessive
+//! or atomic, so nothing backtracks, and every byte but a letter or digit is escaped, so a user's
+//! value stays a value.
+
+use std::fmt::Write;
+
+use crate::raw::{BytesTest, KeyRange, KeyTest, Logic, Shape, Step};
+
+const UTF8: &str = concat!(
+    r"(?=(?:[\x00-\x7F]++|[\xC2-\xDF][\x80-\xBF]|\xE0[\xA0-\xBF][\x80-\xBF]|\xED[\x80-\x9F][\x80-\xBF]",
+    r"|[\xE1-\xEC\xEE\xEF][\x80-\xBF]{2}|\xF0[\x90-\xBF][\x80-\xBF]{2}|[\xF1-\xF3][\x80-\xBF]{3}",
+    r"|\xF4[\x80-\x8F][\x80-\xBF]{2})*+\z)"
+);
+
+pub(super) fn key_regex(logic: &Logic<KeyTest>) -> String {
+    let leaf = |test: &KeyTest| {
+        format!(
+            "(?={}{})",
+            test.path.iter().map(step).collect::<String>(),
+            bytes_test(&test.rest)
+        )
+    };
+    format!(r"\A{}", logic.fold(&leaf, &|parts| parts.concat(), &either))
+}
+
+pub(super) fn value_regex(tests: &[BytesTest]) -> String {
+    format!(r"\A{}", either(tests.iter().map(bytes_test).collect()))
+}
+
+fn either(choices: Vec<String>) -> String {
+    if choices.is_empty() {
+        "(?!)".to_owned()
+    } else {
+        format!("(?>{})", choices.join("|"))
+    }
+}
+
+fn step(step: &Step) -> String {
+    match step {
+        Step::Literal(bytes) => literal(bytes),
+        Step::Skip(width) => format!(".{{{width}}}+"),
+        Step::Past(delimiter) if delimiter.len() == 1 => format!("[^{0}]*+{0}", literal(delimiter)),
+        Step::Past(delimiter) => format!("(?>.*?{})", literal(delimiter)),
+        Step::LeaveLast(width) => format!(r"(?>.*?(?=.{{{width}}}+\z))"),
+    }
+}
+
+fn bytes_test(test: &BytesTest) -> String {
+    let shape = match &test.shape {
+        Shape::Any => String::new(),
+        Shape::Length(length) => format!(r"(?=.{{{length}}}+\z)"),
+        Shape::Utf8 => UTF8.to_owned(),
+        Shape::Contains(piece) => format!("(?=.*?{})", literal(piece)),
+    };
+    shape + &either(test.ranges.ranges().iter().map(range).collect())
+}
+
+fn range(range: &KeyRange) -> String {
+    if let Some(point) = range.as_point() {
+        return literal(point) + r"\z";
+    }
+    if *range == KeyRange::prefix(&range.start) {
+        return literal(&range.start);
+    }
+    let Some(end) = &range.end else {
+        return at_least(&range.start);
+    };
+    let shared = range
+        .start
+        .iter()
+        .zip(end)
+        .take_while(|(a, b)| a == b)
+        .count();
+    format!(
+        "{}(?!{}){}",
+        literal(&end[..shared]),
+        at_least(&end[shared..]),
+        at_least(&range.start[shared..])
+    )
+}
+
+/// Matches at the start of any byte string that is not less than `bound`.
+fn at_least(bound: &[u8]) -> String {
+    let mut regex = String::new();
+    for &byte in bound {
+        let _ = match byte.checked_add(1) {
+            Some(above) => write!(regex, r"(?>[\x{above:02X}-\xFF]|\x{byte:02X}"),
+            None => write!(regex, r"(?>\xFF"),
+        };
+    }
+    regex + &")".repeat(bound.len())
+}
+
+fn literal(bytes: &[u8]) -> String {
+    let mut regex = String::new();
+    for &byte in bytes {
+        if byte.is_ascii_alphanumeric() {
+            regex.push(char::from(byte));
+        } else {
+            let _ = write!(regex, r"\x{byte:02X}");
+        }
+    }
+    regex
+}
