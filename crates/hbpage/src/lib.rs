@@ -33,6 +33,7 @@ mod error;
 pub mod export;
 mod inspect;
 mod layout;
+pub mod load;
 mod page;
 mod plan;
 mod progress;

@@ -1,0 +1,130 @@
+//! JSON Lines, which is also how records of serde types arrive.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::names::{self, MISFIT, Names, Slot};
+use super::records::Record;
+use super::text::{Text, fault_at};
+use crate::raw::RowWrite;
+use crate::{Field, Kind, Result, Value};
+
+/// Whether the text starts as JSON objects do, alone or in an array.
+pub(super) fn opens(text: &[u8]) -> bool {
+    let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace());
+    matches!(
+        (marks.next(), marks.next()),
+        (Some(b'{'), _) | (Some(b'['), Some(b'{' | b']'))
+    )
+}
+
+pub(super) fn read(
+    text: &mut Text,
+    names: &Names<'_>,
+    ignore_extra: bool,
+    mut take: impl FnMut(Record<'_>) -> Result<()>,
+) -> Result<Vec<String>> {
+    let mut first = true;
+    while let Some(piece) = text.next_line()? {
+        let (line, content) = (piece.line, piece.bytes.trim_ascii());
+        if content.is_empty() {
+            continue;
+        }
+        if std::mem::take(&mut first) && (content == b"{" || content.starts_with(b"[")) {
+            let fault = "this is a JSON document, and JSON Lines has one whole object a line; \
+                         convert an array with `jq -c '.[]'`, and objects with `jq -c .`";
+            return Err(fault_at(text.name(), line, fault));
+        }
+        take(Record {
+            line,
+            bytes: piece.bytes,
+            header: None,
+            write: (piece.text()).and_then(|object| encode(object, names, ignore_extra)),
+        })?;
+    }
+    Ok(Vec::new())
+}
+
+/// The write for one JSON object.
+pub(super) fn encode(
+    object: &str,
+    names: &Names<'_>,
+    ignore_extra: bool,
+) -> Result<RowWrite, String> {
+    let Members(members) = serde_json::from_str(object).map_err(|fault| {
+        let (text, column) = (fault.to_string(), fault.column());
+        let cause = text
+            .rsplit_once(" at line ")
+            .map_or(&*text, |parts| parts.0);
+        format!("not a JSON object: {cause} at column {column}")
+    })?;
+    let fields = names.layout.fields();
+    let mut values = vec![Value::Null; fields.len()];
+    let mut given = vec![false; fields.len()];
+    for (Str(name), json) in members {
+        match names.slot(&name) {
+            Slot::Field(index) if given[index] => {
+                return Err(names::in_field(&fields[index], "it is given twice"));
+            }
+            Slot::Field(index) => {
+                given[index] = true;
+                values[index] = value(&fields[index], json.get())?;
+            }
+            Slot::Misfit if !matches!(json.get(), "null" | "\"\"") => return Err(MISFIT.into()),
+            Slot::Unknown if !ignore_extra => return Err(names.refuse(&name)),
+            Slot::Misfit | Slot::Derived | Slot::Unknown => {}
+        }
+    }
+    (names.layout.encode(&values)).map_err(|fault| fault.to_string())
+}
+
+/// Numbers are read from their spelling, so none passes through a float.
+fn value<'a>(field: &Field, json: &'a str) -> Result<Value<'a>, String> {
+    let unfit = |fault: serde_json::Error| names::in_field(field, &fault.to_string());
+    match json.as_bytes().first() {
+        Some(b'n') => Ok(Value::Null),
+        Some(b'"') => names::value(field, serde_json::from_str::<Str>(json).map_err(unfit)?.0),
+        // This is how serde spells a `Vec<u8>`.
+        Some(b'[') if field.kind() == Kind::Bytes => {
+            let bytes: Vec<u8> = serde_json::from_str(json).map_err(unfit)?;
+            Ok(Value::Bytes(bytes.into()))
+        }
+        Some(b'[' | b'{') => Err(names::in_field(
+            field,
+            "it holds an array or object; give one value, or that JSON as a string",
+        )),
+        _ => names::value(field, json.into()),
+    }
+}
+
+/// A string, borrowed unless it holds an escape.
+#[derive(Deserialize)]
+struct Str<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// An object's members in order, repeats included.
+struct Members<'a>(Vec<(Str<'a>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Members<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Members(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("`{`")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,120 @@
+//! Matches the names of columns and JSON members with a layout's fields.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use crate::layout::Source;
+use crate::{Field, Kind, Layout, Value};
+
+/// What a name in the input stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Slot {
+    /// The field at this index of the layout.
+    Field(usize),
+    /// `_key`, `_written` or a computed prefix: an export may hold them, and they follow from the rest.
+    Derived,
+    /// `_error`, which marks a row that an export could not decode.
+    Misfit,
+    Unknown,
+}
+
+/// The fault of a record whose `_error` is set.
+pub(super) const MISFIT: &str = "it has an `_error`, so its row did not fit the layout when it was \
+    exported, and loading it would delete what could not be read; mend it and empty `_error`";
+
+pub(super) struct Names<'a> {
+    pub layout: &'a Layout,
+    exact: HashMap<&'a str, Slot>,
+    folded: HashMap<String, Slot>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(layout: &'a Layout) -> Self {
+        let mut exact = HashMap::from([
+            ("_key", Slot::Derived),
+            ("_written", Slot::Derived),
+            ("_error", Slot::Misfit),
+        ]);
+        let mut folded = HashMap::new();
+        for (index, field) in layout.fields().iter().enumerate() {
+            let slot = match field.source() {
+                Source::Prefix => Slot::Derived,
+                _ => Slot::Field(index),
+            };
+            exact.insert(field.name(), slot);
+            // Fields that fold alike must be named exactly.
+            folded
+                .entry(fold(field.name()))
+                .and_modify(|shared| *shared = Slot::Unknown)
+                .or_insert(slot);
+        }
+        folded.remove("");
+        Self {
+            layout,
+            exact,
+            folded,
+        }
+    }
+
+    /// Letter case, spaces and punctuation do not matter: `Order ID` names `order_id`.
+    pub fn slot(&self, name: &str) -> Slot {
+        let found = (self.exact.get(name))
+            .or_else(|| self.exact.get(name.trim().to_lowercase().as_str()))
+            .or_else(|| self.folded.get(&fold(name)));
+        found.copied().unwrap_or(Slot::Unknown)
+    }
+
+    /// The fields that a record gives values for, with their indexes.
+    pub fn inputs(&self) -> impl Iterator<Item = (usize, &'a Field)> + use<'a> {
+        let fields = self.layout.fields().iter().enumerate();
+        fields.filter(|(_, field)| !matches!(field.source(), Source::Prefix))
+    }
+
+    /// Why a name that is [`Slot::Unknown`] is refused.
+    pub fn refuse(&self, name: &str) -> String {
+        let shown: String = name.chars().take(60).collect();
+        let likeness = |field: &Field| strsim::jaro_winkler(&fold(field.name()), &fold(&shown));
+        let nearest = (self.inputs().map(|(_, field)| field))
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+            .filter(|field| likeness(field) > 0.8);
+        let hint = match nearest {
+            Some(field) => format!("did you mean `{}`?", field.name()),
+            None => format!("it has {}", list(self.inputs().map(|(_, field)| field))),
+        };
+        format!(
+            "`{shown}` is not a field of the layout ({hint}); \
+             rename it, or leave it out with --ignore-extra"
+        )
+    }
+}
+
+/// Whether the key cannot be made without this field.
+pub(super) fn is_required(field: &Field) -> bool {
+    matches!(field.source(), Source::Key | Source::HashInput)
+}
+
+/// Field names for a message.
+pub(super) fn list<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
+    let names = fields
+        .into_iter()
+        .map(|field| format!("`{}`", field.name()));
+    names.collect::<Vec<_>>().join(", ")
+}
+
+/// The value that `text` spells. An empty string is null for the types that have no empty value.
+pub(super) fn value<'t>(field: &Field, text: Cow<'t, str>) -> Result<Value<'t>, String> {
+    match field.kind() {
+        Kind::Text => Ok(Value::Text(text)),
+        kind if kind != Kind::Bytes && text.trim().is_empty() => Ok(Value::Null),
+        _ => (field.parse(&text)).map_err(|fault| in_field(field, &fault)),
+    }
+}
+
+pub(super) fn in_field(field: &Field, fault: &str) -> String {
+    format!("field `{}`: {fault}", field.name())
+}
+
+fn fold(name: &str) -> String {
+    let letters = name.chars().filter(|c| c.is_alphanumeric());
+    letters.flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,140 @@
+//! What a load is told, and what it tells back.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use crate::Error;
+
+/// How the records of an input are spelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// A header and rows of cells. The header shows whether commas, tabs, semicolons or bars separate them.
+    Delimited,
+    /// One JSON object a line.
+    JsonLines,
+}
+
+type OnRefused = Arc<dyn Fn(&Error) + Send + Sync>;
+
+/// The settings of [`Table::load`](crate::Table::load).
+#[derive(Clone, Default)]
+pub struct Options {
+    pub(super) format: Option<Format>,
+    pub(super) encoding: Option<String>,
+    pub(super) regions: Option<usize>,
+    pub(super) jobs: Option<usize>,
+    pub(super) ignore_extra: bool,
+    pub(super) skip_bad: Option<PathBuf>,
+    pub(super) on_refused: Option<OnRefused>,
+    pub(super) meter: Meter,
+}
+
+impl Options {
+    /// UTF-8 input, whose first bad record ends the load.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the format. By default, input that opens with a JSON object is JSON Lines.
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// Reads text in this encoding, such as `gbk`, unless a byte order mark names another.
+    pub fn encoding(mut self, label: impl Into<String>) -> Self {
+        self.encoding = Some(label.into());
+        self
+    }
+
+    /// Makes a new table with this many regions, cut so as to share the input's keys evenly.
+    ///
+    /// The input is then read twice, and a stream is first copied to a temporary file.
+    pub fn regions(mut self, regions: usize) -> Self {
+        self.regions = Some(regions);
+        self
+    }
+
+    /// Sets how many batches may be on their way to the store at once.
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.jobs = Some(jobs);
+        self
+    }
+
+    /// Passes over columns and members that name no field, instead of refusing them.
+    pub fn ignore_extra(mut self, ignore: bool) -> Self {
+        self.ignore_extra = ignore;
+        self
+    }
+
+    /// Carries on past bad records, and copies them, under the input's header, to a new file.
+    pub fn skip_bad(mut self, path: impl Into<PathBuf>) -> Self {
+        self.skip_bad = Some(path.into());
+        self
+    }
+
+    /// Calls `tell` with the line and fault of each record that [`skip_bad`](Self::skip_bad) sets aside.
+    pub fn on_refused(mut self, tell: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.on_refused = Some(Arc::new(tell));
+        self
+    }
+
+    /// Keeps `meter` up to date while the load runs.
+    pub fn progress(mut self, meter: Meter) -> Self {
+        self.meter = meter;
+        self
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("format", &self.format)
+            .field("encoding", &self.encoding)
+            .field("regions", &self.regions)
+            .field("jobs", &self.jobs)
+            .field("ignore_extra", &self.ignore_extra)
+            .field("skip_bad", &self.skip_bad)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A live view of a load. Clones show the same load.
+#[derive(Clone, Debug, Default)]
+pub struct Meter {
+    pub(super) records: Arc<AtomicU64>,
+    pub(super) bytes: Arc<AtomicU64>,
+}
+
+impl Meter {
+    /// Records that the store has acknowledged. This stays true after a load fails or is dropped.
+    pub fn records(&self) -> u64 {
+        self.records.load(Relaxed)
+    }
+
+    /// Bytes of the input read so far, out of [`Input::size`](super::Input::size).
+    pub fn bytes(&self) -> u64 {
+        self.bytes.load(Relaxed)
+    }
+}
+
+/// What a finished load did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Records written, those replaced among them.
+    pub records: u64,
+    /// Records that gave way to a later record of the input with the same key.
+    pub replaced: u64,
+    /// The earliest line whose key had come before, as `(line before, that line)`.
+    pub first_repeat: Option<(u64, u64)>,
+    /// Records set aside by [`Options::skip_bad`].
+    pub refused: u64,
+    /// Whether the load made the table.
+    pub created: bool,
+    /// What was passed over or assumed, such as a title above the header.
+    pub warnings: Vec<String>,
+}

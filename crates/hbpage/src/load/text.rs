@@ -1,0 +1,158 @@
+//! Cuts decoded input into records, holding little more than one of them at a time.
+
+use std::fmt::Display;
+use std::io::Read;
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::{Input, Options};
+use crate::{Error, ErrorKind, Result};
+
+/// The longest record, in bytes of UTF-8.
+pub(super) const MAX_RECORD: usize = 16 << 20;
+const READ_AHEAD: usize = 128 << 10;
+
+/// The input as UTF-8, and the place reached in it.
+pub(super) struct Text {
+    name: String,
+    reader: Box<dyn Read + Send>,
+    encoding: Option<&'static Encoding>,
+    buffer: Vec<u8>,
+    start: usize,
+    ended: bool,
+    after_cr: bool,
+    line: u64,
+}
+
+/// One record's text, without its line end.
+pub(super) struct Piece<'a> {
+    /// The line on which it starts, counted from 1.
+    pub line: u64,
+    pub bytes: &'a [u8],
+    encoding: Option<&'static Encoding>,
+}
+
+impl Text {
+    pub fn open(input: Input, options: &Options) -> Result<Self> {
+        let encoding = encoding(options)?;
+        let name = input.name().to_owned();
+        let reader = DecodeReaderBytesBuilder::new()
+            .encoding(encoding)
+            .bom_override(true)
+            .strip_bom(true)
+            .utf8_passthru(encoding.is_none())
+            .build(input.unpack(options.meter.bytes.clone())?);
+        Ok(Self {
+            name,
+            reader: Box::new(reader),
+            encoding,
+            buffer: Vec::new(),
+            start: 0,
+            ended: false,
+            after_cr: false,
+            line: 1,
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The first stretch of the input. Call it before taking any record.
+    pub fn opening(&mut self) -> Result<&[u8]> {
+        self.fill()?;
+        Ok(&self.buffer)
+    }
+
+    pub fn next_line(&mut self) -> Result<Option<Piece<'_>>> {
+        self.next(|bytes| memchr::memchr2(b'\n', b'\r', bytes))
+    }
+
+    /// The next record. `find_end` gives the place of the CR or LF that ends it, if that is among the bytes.
+    pub fn next(
+        &mut self,
+        mut find_end: impl FnMut(&[u8]) -> Option<usize>,
+    ) -> Result<Option<Piece<'_>>> {
+        let length = loop {
+            if self.after_cr && self.start < self.buffer.len() {
+                self.start += usize::from(self.buffer[self.start] == b'\n');
+                self.after_cr = false;
+            }
+            let rest = &self.buffer[self.start..];
+            let end = find_end(rest);
+            if end.unwrap_or(rest.len()) > MAX_RECORD {
+                let fault = "the record is longer than the limit of 16 MiB; \
+                             look for a quote that is never closed, or missing line ends";
+                return Err(fault_at(&self.name, self.line, fault));
+            }
+            match end {
+                Some(end) => break end,
+                None if !self.ended => self.fill()?,
+                None if rest.is_empty() => return Ok(None),
+                None => break rest.len(),
+            }
+        };
+        let (bytes, after) = self.buffer[self.start..].split_at(length);
+        self.after_cr = after.first() == Some(&b'\r');
+        self.start += length + after.len().min(1);
+        let line = self.line;
+        self.line += 1 + memchr::memchr_iter(b'\n', bytes).count() as u64;
+        Ok(Some(Piece {
+            line,
+            bytes,
+            encoding: self.encoding,
+        }))
+    }
+
+    /// At least doubles an unfinished record, so that searching it again stays linear.
+    fn fill(&mut self) -> Result<()> {
+        self.buffer.drain(..self.start);
+        self.start = 0;
+        let held = self.buffer.len();
+        let wanted = held.min(MAX_RECORD.saturating_sub(held)).max(READ_AHEAD);
+        self.buffer.reserve_exact(wanted);
+        let count = (&mut self.reader)
+            .take(wanted as u64)
+            .read_to_end(&mut self.buffer)
+            .map_err(|cause| Error::io(format_args!("read {}", self.name), cause))?;
+        self.ended = count < wanted;
+        Ok(())
+    }
+}
+
+impl<'a> Piece<'a> {
+    pub fn text(&self) -> Result<&'a str, String> {
+        let Ok(text) = std::str::from_utf8(self.bytes) else {
+            return Err("the text is not UTF-8; name its encoding, \
+                        as in --encoding gbk or --encoding windows-1252"
+                .into());
+        };
+        match self.encoding {
+            // This is what the decoder leaves in place of bytes that it cannot read.
+            Some(encoding) if text.contains(char::REPLACEMENT_CHARACTER) => Err(format!(
+                "the text is not valid {}; check --encoding",
+                encoding.name()
+            )),
+            _ => Ok(text),
+        }
+    }
+}
+
+/// The encoding that the options name, unless that is UTF-8.
+pub(super) fn encoding(options: &Options) -> Result<Option<&'static Encoding>> {
+    let Some(label) = &options.encoding else {
+        return Ok(None);
+    };
+    let encoding = Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        Error::request(format!(
+            "unknown encoding `{label}`; use a name such as utf-8, gbk, big5, shift_jis, \
+             euc-kr, windows-1252 or utf-16le"
+        ))
+    })?;
+    Ok((encoding != encoding_rs::UTF_8).then_some(encoding))
+}
+
+pub(super) fn fault_at(name: &str, line: u64, fault: impl Display) -> Error {
+    Error::new(ErrorKind::Record, format!("{name}, line {line}: {fault}"))
+}
