@@ -1,0 +1,163 @@
+//! `hbpage browse`: a full-screen pager.
+//!
+//! `state` turns keys into requests and `view` turns the state into lines, both with no I/O.
+//! This file carries requests to the store and lines to the `screen`.
+
+mod editor;
+mod screen;
+mod sheet;
+mod state;
+mod view;
+
+#[cfg(test)]
+mod tests;
+
+use std::future::pending;
+use std::io::{self, IsTerminal};
+
+use crossterm::event::{Event, KeyEventKind};
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use hbpage::{PageRequest, Query, Table};
+
+use self::screen::Screen;
+use self::sheet::Sheet;
+use self::state::{Effect, Fault, Request, State};
+use crate::args::{self, LayoutArgs, QueryArgs};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::term;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    layout: LayoutArgs,
+
+    /// Rows on a page [default: as many as fit]
+    #[arg(long, value_name = "N", value_parser = args::positive)]
+    size: Option<usize>,
+
+    #[command(flatten)]
+    query: QueryArgs,
+}
+
+pub async fn run(mut args: Args, context: &Context) -> Result {
+    if !io::stdout().is_terminal() {
+        return Err(Failure::request(
+            "browse needs a terminal; for a pipe or file, use `hbpage page` or `hbpage export`",
+        ));
+    }
+    let layout = args.layout.load()?;
+    let table = context.open()?.table(layout);
+    // Each condition must stand alone before they are joined into one that can be edited.
+    table.columns(&args.query.query())?;
+    let condition = match std::mem::take(&mut args.query.conditions).as_slice() {
+        [only] => only.clone(),
+        several => several
+            .iter()
+            .map(|part| format!("({part})"))
+            .collect::<Vec<_>>()
+            .join(" and "),
+    };
+    let title = format!(
+        "{}  {}",
+        table.layout().table(),
+        term::command(args.query.words())
+    );
+    let source = Source {
+        table,
+        base: args.query.query(),
+    };
+    let mut state = State::new(
+        title.trim_end().into(),
+        condition,
+        args.size,
+        crossterm::terminal::size()?,
+    );
+    // A missing table or a dead cluster is an ordinary error, before the screen is taken over.
+    let first = source.page(state.start()).await?;
+    let effect = state.page_arrived(Ok(first));
+    interact(&source, state, effect).await
+}
+
+async fn interact(source: &Source, mut state: State, mut effect: Option<Effect>) -> Result {
+    let mut screen = Screen::enter()?;
+    // Replacing either future drops the old one, which cancels its scans.
+    let (mut page, mut total) = (idle(), idle());
+    loop {
+        match effect {
+            Some(Effect::Fetch(request)) => page = source.page(request).boxed_local(),
+            Some(Effect::Count) => total = source.total(&state.condition).boxed_local(),
+            Some(Effect::Cancel) => page = idle(),
+            Some(Effect::Quit) => return Ok(()),
+            None => {}
+        }
+        screen.draw(&view::render(&state))?;
+        effect = tokio::select! {
+            event = screen.next_event() => match event? {
+                Event::Key(key) if key.kind != KeyEventKind::Release => state.press(key),
+                Event::Resize(width, height) => state.resize((width, height)),
+                _ => None,
+            },
+            sheet = &mut page => {
+                page = idle();
+                state.page_arrived(sheet.map_err(Fault::from))
+            }
+            count = &mut total => {
+                total = idle();
+                state.total_arrived(count.map_err(Fault::from));
+                None
+            }
+        };
+    }
+}
+
+fn idle<'a, T: 'a>() -> LocalBoxFuture<'a, T> {
+    pending().boxed_local()
+}
+
+/// The table, and the part of the query that cannot be edited.
+struct Source {
+    table: Table,
+    base: Query,
+}
+
+impl Source {
+    fn query(&self, condition: &str) -> Query {
+        match condition.trim() {
+            "" => self.base.clone(),
+            _ => self.base.clone().filter(condition),
+        }
+    }
+
+    async fn page(&self, request: Request) -> hbpage::Result<Sheet> {
+        let query = self.query(&request.condition);
+        let columns = self.table.columns(&query)?;
+        let page = self
+            .table
+            .page(&query, PageRequest::new(request.at).size(request.size));
+        Ok(Sheet::new(page.await?, &columns))
+    }
+
+    fn total(
+        &self,
+        condition: &str,
+    ) -> impl Future<Output = hbpage::Result<(u64, bool)>> + use<'_> {
+        let query = self.query(condition);
+        async move {
+            self.table
+                .count(&query)
+                .await
+                .map(|count| (count.rows, count.exact))
+        }
+    }
+}
+
+impl From<hbpage::Error> for Fault {
+    fn from(error: hbpage::Error) -> Self {
+        Self {
+            message: error.message().to_owned(),
+            place: error.place().map(|(_, span)| span.start),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! `hbpage demo`: a sample history to try the other commands on.
+
+mod sample;
+
+use std::fs::{self, File};
+use std::io::{self, Cursor, Write};
+use std::path::PathBuf;
+
+use hbpage::load::{Input, Options};
+use hbpage::{At, Layout, PageRequest, Query, Store, Table};
+
+use super::page;
+use crate::args::{LayoutArgs, QueryArgs};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::term;
+
+const ORDERS: &str = include_str!("orders.toml");
+const EVENTS: &str = include_str!("events.toml");
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_args: Args, context: &Context) -> Result {
+    let (orders, events) = (
+        layout_file("orders", ORDERS)?,
+        layout_file("events", EVENTS)?,
+    );
+    let tables = prepare(context).await?;
+
+    let command = |name: &str, rest: &[&str]| {
+        let flags = context.flags().iter().map(String::as_str);
+        term::command(
+            [&term::program(), name]
+                .into_iter()
+                .chain(rest.iter().copied())
+                .chain(flags),
+        )
+    };
+    let first = command(
+        "page",
+        &[&orders, "--eq", "user=u1", "--size", "10", "--total"],
+    );
+    term::note(format_args!(
+        "\nThe orders of user u1, newest first:\n  {first}\n"
+    ));
+    let first = page::Args {
+        layout: LayoutArgs {
+            layout: Some(PathBuf::from(&orders)),
+            table: None,
+        },
+        query: QueryArgs {
+            eq: vec![("user".into(), "u1".into())],
+            ..QueryArgs::default()
+        },
+        size: Some(10),
+        total: true,
+        ..page::Args::default()
+    };
+    page::show(&first, &tables[0], context).await?;
+
+    term::note("\nTry next:");
+    let of_u1 =
+        |name, rest: &[&str]| command(name, &[&[&orders, "--eq", "user=u1"], rest].concat());
+    for suggestion in [
+        of_u1(
+            "page",
+            &[
+                "--from",
+                "2024-03-01",
+                "--to",
+                "2024-03-31",
+                "--page",
+                "2",
+                "--total",
+            ],
+        ),
+        of_u1(
+            "count",
+            &["--where", "status in (paid, sent) and amount >= 100"],
+        ),
+        command(
+            "page",
+            &[
+                &events, "--eq", "user=u42", "--size", "3", "--format", "json",
+            ],
+        ),
+        command("explain", &[&orders, "--where", "date = 2024-06-18"]),
+        of_u1("export", &["--out", "u1.xlsx"]),
+        of_u1("browse", &[]),
+        command("serve", &[&orders, &events]),
+    ] {
+        term::note(format_args!("  {suggestion}"));
+    }
+    Ok(())
+}
+
+/// The tables of orders and of events, filled.
+async fn prepare(context: &Context) -> Result<Vec<Table>> {
+    let store = context.open_or_create()?;
+    Ok(vec![
+        fill(&store, ORDERS, sample::orders).await?,
+        fill(&store, EVENTS, sample::events).await?,
+    ])
+}
+
+/// Never writes to a table that has rows, since they may be the user's own.
+async fn fill(store: &Store, layout: &str, records: fn() -> String) -> Result<Table> {
+    let layout = Layout::parse(layout)?;
+    let name = layout.table().to_owned();
+    let (raw, table) = (store.table(Layout::raw(&name)?), store.table(layout));
+    let one_row = PageRequest::new(At::First).size(1);
+    if table.exists().await? && !raw.page(&Query::new(), one_row).await?.rows.is_empty() {
+        term::note(format_args!("{name} already has rows, and stays as it is"));
+        return Ok(table);
+    }
+    let input = Input::reader("the sample", Cursor::new(records()));
+    let report = table.load(input, &Options::new()).await?;
+    let (rows, address) = (term::plural(report.records, "sample row"), store.address());
+    term::note(format_args!("loaded {rows} into {name} in {address}"));
+    Ok(table)
+}
+
+/// The path of a file that holds this layout: one that is there already, or else a new one.
+fn layout_file(name: &str, layout: &str) -> Result<String> {
+    let holds_layout = |path: &str| fs::read_to_string(path).is_ok_and(|text| text == layout);
+    let in_checkout = format!("layouts/{name}.toml");
+    if holds_layout(&in_checkout) {
+        return Ok(in_checkout);
+    }
+    let (mut path, mut number) = (format!("{name}.toml"), 1);
+    while !holds_layout(&path) {
+        match File::create_new(&path).and_then(|mut file| file.write_all(layout.as_bytes())) {
+            Ok(()) => {
+                term::note(format_args!("wrote the layout {path}"));
+                break;
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {
+                number += 1;
+                path = format!("{name}-{number}.toml");
+            }
+            Err(cause) => {
+                let remedy = "run the demo in a directory that you can write to";
+                return Err(Failure::failed(format_args!(
+                    "cannot write {path}: {cause}; {remedy}"
+                )));
+            }
+        }
+    }
+    Ok(path)
+}

@@ -1,0 +1,146 @@
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use hbpage::ErrorKind;
+use hbpage::load::{self, Input, Options, Report};
+use indicatif::HumanDuration;
+
+use crate::args::{self, read_layout};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::term::{self, plural};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The TOML file that describes the table's key and columns
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    layout: PathBuf,
+
+    /// CSV, TSV or JSON Lines, also as .gz or .zst; - for standard input
+    #[arg(value_hint = clap::ValueHint::FilePath)]
+    file: PathBuf,
+
+    /// Write to this table instead of the layout's
+    #[arg(long, value_name = "NAME")]
+    table: Option<String>,
+
+    /// The file's format [default: jsonl if it opens with a JSON object]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+
+    /// The file's encoding, such as gbk or windows-1252 [default: utf-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+
+    /// Carry on past bad records, and keep them in this new file
+    #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
+    skip_bad: Option<PathBuf>,
+
+    /// Pass over columns that are not fields of the layout
+    #[arg(long)]
+    ignore_extra: bool,
+
+    /// Give a new table this many regions, sharing the file's keys evenly
+    #[arg(long, value_name = "N", value_parser = args::positive)]
+    regions: Option<usize>,
+
+    /// Write at most this many batches at once [default: 4]
+    #[arg(long, value_name = "N", value_parser = args::positive)]
+    jobs: Option<usize>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Csv,
+    Tsv,
+    Jsonl,
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        let format = self.format.map(|format| match format {
+            Format::Csv | Format::Tsv => load::Format::Delimited,
+            Format::Jsonl => load::Format::JsonLines,
+        });
+        let mut options = Options::new()
+            .ignore_extra(self.ignore_extra)
+            .on_refused(|error| term::warn(error));
+        options = format.into_iter().fold(options, Options::format);
+        options = self.encoding.iter().fold(options, Options::encoding);
+        options = self.skip_bad.iter().fold(options, Options::skip_bad);
+        options = self.regions.into_iter().fold(options, Options::regions);
+        self.jobs.into_iter().fold(options, Options::jobs)
+    }
+}
+
+pub async fn run(args: Args, context: &Context) -> Result {
+    let layout = read_layout(&args.layout, args.table.as_deref())?;
+    let input = match args.file == Path::new("-") {
+        true => Input::reader("standard input", std::io::stdin()),
+        false => Input::file(&args.file)?,
+    };
+    let table = context.open_or_create()?.table(layout);
+    context.on_interrupt(
+        "interrupted; some records may be written, and loading the file again is safe",
+    );
+
+    let (progress, size, started) = (load::Meter::default(), input.size(), Instant::now());
+    let options = args.options().progress(progress.clone());
+    let watched = progress.clone();
+    let meter = term::Meter::start(move |elapsed| describe(&watched, size, elapsed));
+    let outcome = table.load(input, &options).await;
+    drop(meter);
+
+    let report = outcome.map_err(|error| {
+        let written = plural(progress.records(), "record");
+        match (progress.records(), error.kind()) {
+            (0, _) => Failure::from(error),
+            (_, ErrorKind::Record) => Failure::from(error).with_note(format_args!(
+                "loaded the {written} before it; mend it and load the file again, or use --skip-bad FILE"
+            )),
+            _ => Failure::from(error).with_note(format_args!(
+                "loaded at least {written}; loading the file again is safe"
+            )),
+        }
+    })?;
+    summarize(&report, table.layout().table(), started.elapsed());
+    match args.skip_bad.filter(|_| report.refused > 0) {
+        Some(path) => Err(Failure::request(format_args!(
+            "refused {}, now kept in {}",
+            plural(report.refused, "record"),
+            path.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn describe(progress: &load::Meter, size: Option<u64>, elapsed: Duration) -> String {
+    let records = progress.records();
+    let rate = term::grouped((records as f64 / elapsed.as_secs_f64()) as u64);
+    let loaded = format!("{} loaded, {rate} a second", plural(records, "record"));
+    let Some(size) = size.filter(|&size| size > 0 && progress.bytes() > 0) else {
+        return loaded;
+    };
+    let share = (progress.bytes() as f64 / size as f64).min(1.0);
+    if records == 0 {
+        return format!("reading, {:.0}%", share * 100.0);
+    }
+    let left = HumanDuration(elapsed.mul_f64((1.0 - share) / share));
+    format!("{loaded}, {:.0}% read, {left} left", share * 100.0)
+}
+
+fn summarize(report: &Report, table: &str, elapsed: Duration) {
+    report.warnings.iter().for_each(term::warn);
+    if let Some((before, line)) = report.first_repeat {
+        term::warn(format_args!(
+            "{} replaced within the file by a later one with the same key; line {line} replaced line {before}",
+            plural(report.replaced, "record"),
+        ));
+    }
+    term::note(format_args!(
+        "loaded {} into {}{table} in {:.2} s",
+        plural(report.records - report.replaced, "row"),
+        if report.created { "the new table " } else { "" },
+        elapsed.as_secs_f64(),
+    ));
+}

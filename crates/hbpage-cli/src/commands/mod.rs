@@ -1,0 +1,66 @@
+//! The subcommands, a file each.
+
+mod browse;
+mod completions;
+mod count;
+mod create;
+mod demo;
+mod explain;
+mod load;
+mod page;
+mod tables;
+
+use crate::context::Context;
+use crate::failure::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Load a sample history, show its first page and say what to try next
+    Demo(demo::Args),
+    /// Show one page of rows
+    Page(page::Args),
+    /// Print the number of matching rows
+    Count(count::Args),
+    /// Page through rows on the whole screen
+    Browse(browse::Args),
+    /// Show the key ranges that a query reads, and where each condition is tested
+    Explain(explain::Args),
+    /// Write the records of a CSV, TSV or JSON Lines file, making the table if needed
+    Load(load::Args),
+    /// Make a layout's table
+    Create(create::Args),
+    /// List the store's tables with their families and regions
+    Tables(tables::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    pub async fn run(self, context: &Context) -> Result {
+        match self {
+            Self::Demo(args) => demo::run(args, context).await,
+            Self::Page(args) => page::run(args, context).await,
+            Self::Count(args) => count::run(args, context).await,
+            Self::Browse(args) => browse::run(args, context).await,
+            Self::Explain(args) => explain::run(args),
+            Self::Load(args) => load::run(args, context).await,
+            Self::Create(args) => create::run(args, context).await,
+            Self::Tables(args) => tables::run(args, context).await,
+            Self::Completions(args) => completions::run(args),
+        }
+    }
+
+    /// Whether the command is a few calls to the store, which a pool of threads would only slow.
+    pub fn is_brief(&self) -> bool {
+        matches!(self, Self::Page(args) if !args.counts())
+    }
+}
+
+/// How a command that describes something prints it.
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Report {
+    #[default]
+    #[value(alias = "table")]
+    Text,
+    Json,
+}

@@ -1,0 +1,14 @@
+//! Tests that run the built `hbpage`.
+#![cfg(unix)]
+
+#[macro_use]
+mod support;
+
+mod cases;
+mod demo;
+mod docs;
+mod java;
+mod load;
+mod page;
+mod stopping;
+mod stores;
