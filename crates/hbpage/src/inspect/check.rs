@@ -58,7 +58,7 @@ impl fmt::Display for Report {
     }
 }
 
-/// `families` are those that the table has.
+/// `families` are those that the table has, or none if the user may not list them.
 pub(super) fn report(
     layout: &Layout,
     sample: &[hbpage_hbase::Row],
@@ -80,7 +80,7 @@ pub(super) fn report(
     for family in layout
         .families()
         .iter()
-        .filter(|named| families.iter().all(|family| family != *named))
+        .filter(|named| !families.is_empty() && families.iter().all(|family| family != *named))
     {
         let (family, present) = (quote_bytes(family), families.join(", "));
         report.problems.push(format!(

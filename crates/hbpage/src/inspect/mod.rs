@@ -14,10 +14,62 @@ mod time;
 pub use check::Report;
 pub use infer::Draft;
 
-use crate::{Columns, Layout, Result, Row};
+use crate::{Columns, Error, Layout, Result, Row, Table, blocking};
 
+const MAX_SAMPLE_ROWS: usize = 100_000;
 /// Every number of this many digits is exact in JavaScript.
 const JAVASCRIPT_DIGITS: usize = 15;
+
+impl Table {
+    /// Drafts a layout from about `rows` rows, sampled from across the table. Only the table's name
+    /// is taken from its present layout, which can be [`Layout::raw`].
+    ///
+    /// # Errors
+    ///
+    /// Fails if the table is empty or cannot be read, or if `rows` is not 1 to 100,000.
+    pub async fn infer(&self, rows: usize) -> Result<Draft> {
+        let sample = self.sample(sample_size(rows)?).await?;
+        infer::draft(self.layout().table(), &sample)
+    }
+
+    /// Holds the layout against about `rows` rows, sampled from across the table.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the table cannot be read, or if `rows` is not 1 to 100,000. A layout that does not
+    /// fit is no error: see [`Report::is_ok`].
+    pub async fn check(&self, rows: usize) -> Result<Report> {
+        let sample = self.sample(sample_size(rows)?).await?;
+        let mut tables = self.store.tables().await?.into_iter();
+        let own = tables.find(|table| table.name == self.layout().table());
+        check::report(
+            self.layout(),
+            &sample,
+            &own.map(|table| table.families).unwrap_or_default(),
+        )
+    }
+}
+
+impl blocking::Table {
+    /// See [`Table::infer`].
+    pub fn infer(&self, rows: usize) -> Result<Draft> {
+        self.runtime.block_on(self.inner.infer(rows))
+    }
+
+    /// See [`Table::check`].
+    pub fn check(&self, rows: usize) -> Result<Report> {
+        self.runtime.block_on(self.inner.check(rows))
+    }
+}
+
+fn sample_size(rows: usize) -> Result<usize> {
+    match rows {
+        1..=MAX_SAMPLE_ROWS => Ok(rows),
+        _ => Err(Error::request(format!(
+            "a sample has 1 to {MAX_SAMPLE_ROWS} rows, not {rows}"
+        ))),
+    }
+}
 
 fn rounds_in_javascript(int: i64) -> bool {
     int.unsigned_abs() >= 1 << 53
