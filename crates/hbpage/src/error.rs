@@ -88,6 +88,12 @@ impl Error {
         self
     }
 
+    /// Adds a line to the message.
+    pub(crate) fn followed_by(mut self, line: impl fmt::Display) -> Self {
+        self.0.message += &format!("\n{line}");
+        self
+    }
+
     /// What kind of failure this is.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind

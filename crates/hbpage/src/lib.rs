@@ -31,6 +31,8 @@
 pub mod blocking;
 mod error;
 pub mod export;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod inspect;
 mod layout;
 pub mod load;

@@ -1,14 +1,23 @@
 //! Rows out to files and streams: CSV, TSV, JSON Lines, Parquet and xlsx.
+//!
+//! Start at [`Table::export`](crate::Table::export) or
+//! [`Table::export_stream`](crate::Table::export_stream).
 
+mod checkpoint;
 mod compress;
 mod delimited;
+mod estimate;
 mod format;
 mod json;
 mod meter;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod part;
+mod pump;
 mod sink;
+mod stream;
+mod table;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -20,6 +29,7 @@ use std::io::Write;
 pub use format::{Compression, Format};
 pub use meter::{Meter, Summary};
 pub use options::Options;
+pub use stream::Chunks;
 
 use crate::{Columns, Result, Row};
 

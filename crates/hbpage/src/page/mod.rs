@@ -20,6 +20,7 @@ use crate::{Error, Result, Row, Stats};
 
 pub(crate) use map::MapCache;
 pub(crate) use pager::Pager;
+pub(crate) use rows::Bookmarks;
 pub use rows::Rows;
 pub(crate) use sample::sample;
 pub(crate) use source::Source;

@@ -99,6 +99,10 @@ impl Rows {
         })
     }
 
+    pub(crate) fn bookmarks(&self) -> Bookmarks {
+        self.bookmarks.clone()
+    }
+
     /// The next rows, as many as have arrived and at least one; nothing at the end.
     pub async fn next_batch(&mut self) -> Result<Option<Vec<Row>>> {
         let rows = match self.batch.len() {

@@ -1,0 +1,201 @@
+//! Moves rows from the store to a sink. Reading goes on while a thread encodes and writes.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use tokio::sync::mpsc;
+use tokio::task::JoinError;
+
+use super::estimate::Estimator;
+use super::sink::{self, Output, Sink};
+use super::{Meter, Summary};
+use crate::page::Bookmarks;
+use crate::{Error, ErrorKind, Result, Row, Rows, escape_bytes};
+
+/// How often slow rows are written out, and how often a checkpoint is saved.
+pub(super) const CUT_INTERVAL: Duration = Duration::from_millis(250);
+/// Under a rate limit, rows pass in this many steps a second.
+const STEPS_A_SECOND: u64 = 20;
+
+/// A file or a stream.
+pub(super) trait Destination: Output + 'static {
+    fn name(&self) -> String;
+
+    fn written(&self) -> u64;
+
+    /// Learns that what was written holds exactly the rows before `cursor`.
+    fn cut(&mut self, cursor: String, summary: &Summary, sink: &dyn Sink) -> io::Result<()>;
+
+    /// Learns that what was written is the whole export.
+    fn complete(&mut self, summary: &Summary) -> io::Result<()>;
+
+    /// Learns that the export has failed or was cancelled, and may add to the error.
+    fn abandon(&mut self, error: Error) -> Error;
+}
+
+/// An export that has not started yet.
+pub(super) struct Pump {
+    pub feeder: Feeder,
+    pub sink: Box<dyn Sink>,
+    pub meter: Meter,
+}
+
+impl Pump {
+    /// Exports the rows, after those that `summary` counts. Dropping the future stops it.
+    pub async fn run(self, out: impl Destination, summary: Summary) -> Result<Summary> {
+        let writer = Writer {
+            sink: self.sink,
+            out,
+            bookmarks: self.feeder.rows.bookmarks(),
+            started: Instant::now() - summary.elapsed,
+            summary,
+            meter: self.meter,
+            cut_at: Instant::now(),
+        };
+        let (batches, inbox) = mpsc::channel(1);
+        let writing = tokio::task::spawn_blocking(move || writer.run(inbox));
+        // The writer hangs up when it fails, and then there is no need to wait for more rows.
+        tokio::select! {
+            end = self.feeder.run(&batches) => {
+                let _ = batches.send(end.map(|()| None)).await;
+            }
+            () = batches.closed() => {}
+        }
+        joined(writing.await)
+    }
+}
+
+/// The result of a task, whose panic goes on in the caller.
+pub(super) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+    match outcome.map_err(JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        Err(Err(_)) => Err(cancelled()),
+    }
+}
+
+fn cancelled() -> Error {
+    Error::new(ErrorKind::Io, "the export was cancelled")
+}
+
+/// The next rows, or `None` after the last.
+type Message = Result<Option<Vec<Row>>>;
+
+pub(super) struct Feeder {
+    pub rows: Rows,
+    pub max_rate: Option<u64>,
+    pub estimator: Option<Estimator>,
+}
+
+impl Feeder {
+    async fn run(mut self, batches: &mpsc::Sender<Message>) -> Result<()> {
+        let mut pace = self.max_rate.map(Pace::new);
+        while let Some(batch) = self.rows.next_batch().await? {
+            let Some(pace) = &mut pace else {
+                self.send(batch, batches).await?;
+                continue;
+            };
+            let mut rest = batch.into_iter();
+            while rest.len() > 0 {
+                let step: Vec<Row> = rest.by_ref().take(pace.step_rows()).collect();
+                pace.admit(step.len()).await;
+                self.send(step, batches).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn send(&mut self, batch: Vec<Row>, batches: &mpsc::Sender<Message>) -> Result<()> {
+        if let (Some(estimator), Some(row)) = (&mut self.estimator, batch.last()) {
+            estimator.reached(row).await;
+        }
+        batches.send(Ok(Some(batch))).await.map_err(|_| cancelled())
+    }
+}
+
+struct Pace {
+    rows_per_second: u64,
+    paid_until: Instant,
+}
+
+impl Pace {
+    fn new(rows_per_second: u64) -> Self {
+        Self {
+            rows_per_second,
+            paid_until: Instant::now(),
+        }
+    }
+
+    fn step_rows(&self) -> usize {
+        usize::try_from(self.rows_per_second.div_ceil(STEPS_A_SECOND)).unwrap_or(usize::MAX)
+    }
+
+    /// Waits as long as `rows` take. Time lost in a stall is not made up for with a burst.
+    async fn admit(&mut self, rows: usize) {
+        let step = Duration::from_millis(1000 / STEPS_A_SECOND);
+        self.paid_until += self.paid_until.elapsed().saturating_sub(step);
+        self.paid_until += Duration::from_secs_f64(rows as f64 / self.rows_per_second as f64);
+        tokio::time::sleep_until(self.paid_until.into()).await;
+    }
+}
+
+struct Writer<D> {
+    sink: Box<dyn Sink>,
+    out: D,
+    bookmarks: Bookmarks,
+    summary: Summary,
+    meter: Meter,
+    started: Instant,
+    cut_at: Instant,
+}
+
+impl<D: Destination> Writer<D> {
+    fn run(mut self, mut inbox: mpsc::Receiver<Message>) -> Result<Summary> {
+        self.report();
+        loop {
+            let written = match inbox.blocking_recv().unwrap_or_else(|| Err(cancelled())) {
+                Ok(Some(batch)) => self.write(&batch),
+                Ok(None) => match self.finish() {
+                    Ok(()) => return Ok(self.summary),
+                    failed => failed,
+                },
+                Err(error) => return Err(self.out.abandon(error)),
+            };
+            if let Err(cause) = written {
+                return Err(self.out.abandon(sink::explain(self.out.name(), cause)));
+            }
+        }
+    }
+
+    fn write(&mut self, batch: &[Row]) -> io::Result<()> {
+        for (index, row) in batch.iter().enumerate() {
+            if let Some(error) = self.sink.push(row, &mut self.out)? {
+                self.summary.misfits += 1;
+                let describe = || format!("{}: {error}", escape_bytes(row.key()));
+                self.summary.first_misfit.get_or_insert_with(describe);
+            }
+            self.summary.rows += 1;
+            let due = index + 1 == batch.len() && self.cut_at.elapsed() >= CUT_INTERVAL;
+            if self.sink.cut(due, &mut self.out)? {
+                self.out
+                    .cut(self.bookmarks.after(row), &self.summary, &*self.sink)?;
+                self.cut_at = Instant::now();
+            }
+        }
+        self.report();
+        Ok(())
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.sink.finish(&mut self.out)?;
+        self.out.complete(&self.summary)?;
+        self.report();
+        Ok(())
+    }
+
+    fn report(&mut self) {
+        self.summary.bytes = self.out.written();
+        self.summary.elapsed = self.started.elapsed();
+        self.meter.report(&self.summary);
+    }
+}
