@@ -6,6 +6,7 @@ mod count;
 mod create;
 mod demo;
 mod explain;
+mod export;
 mod load;
 mod page;
 mod tables;
@@ -21,6 +22,8 @@ pub enum Command {
     Page(page::Args),
     /// Print the number of matching rows
     Count(count::Args),
+    /// Write every matching row to a CSV, TSV, JSON Lines, Parquet or xlsx file
+    Export(export::Args),
     /// Page through rows on the whole screen
     Browse(browse::Args),
     /// Show the key ranges that a query reads, and where each condition is tested
@@ -41,6 +44,7 @@ impl Command {
             Self::Demo(args) => demo::run(args, context).await,
             Self::Page(args) => page::run(args, context).await,
             Self::Count(args) => count::run(args, context).await,
+            Self::Export(args) => export::run(args, context).await,
             Self::Browse(args) => browse::run(args, context).await,
             Self::Explain(args) => explain::run(args),
             Self::Load(args) => load::run(args, context).await,

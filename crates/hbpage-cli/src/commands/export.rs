@@ -1,0 +1,149 @@
+//! `hbpage export`.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use hbpage::export::{Chunks, Compression, Format, Meter, Options, Summary};
+use indicatif::{HumanBytes, HumanDuration};
+
+use crate::args::{LayoutArgs, QueryArgs};
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::term;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    layout: LayoutArgs,
+    /// The file to write, such as march.csv, march.jsonl.gz or march.parquet; - for standard output
+    #[arg(long, short, value_name = "FILE")]
+    out: PathBuf,
+    /// csv, tsv, jsonl, parquet or xlsx [default: as the file's name ends; csv for -]
+    #[arg(long)]
+    format: Option<Format>,
+    /// gzip, zstd or none [default: as the file's name ends]
+    #[arg(long, value_name = "HOW")]
+    compress: Option<Compression>,
+    /// Continue an export that was interrupted, or start it if there is none
+    #[arg(long)]
+    resume: bool,
+    /// Replace an existing file, and discard an unfinished export
+    #[arg(long)]
+    force: bool,
+    /// For CSV that a spreadsheet will open: add a byte order mark and disarm formulas
+    #[arg(long)]
+    for_excel: bool,
+    /// Write the columns _key and _error even if every row fits the layout
+    #[arg(long)]
+    misfit_columns: bool,
+    /// Export at most this many rows a second
+    #[arg(long, value_name = "ROWS")]
+    max_rate: Option<u64>,
+    #[command(flatten)]
+    query: QueryArgs,
+}
+
+impl Args {
+    fn options(&self) -> Options {
+        let mut options = Options::new()
+            .resume(self.resume)
+            .force(self.force)
+            .for_excel(self.for_excel)
+            .misfit_columns(self.misfit_columns);
+        if let Some(format) = self.format {
+            options = options.format(format);
+        }
+        if let Some(compression) = self.compress {
+            options = options.compression(compression);
+        }
+        if let Some(rate) = self.max_rate {
+            options = options.max_rate(rate);
+        }
+        options
+    }
+
+    fn is_text(&self) -> bool {
+        self.format.is_none_or(Format::is_text)
+            && matches!(self.compress, None | Some(Compression::None))
+    }
+}
+
+pub async fn run(args: Args, context: &Context) -> Result {
+    let layout = args.layout.load()?;
+    let (table, query) = (context.open()?.table(layout), args.query.query());
+    let meter = Meter::default();
+    let mut options = args.options();
+    // Estimating the time left takes a read of its own.
+    if io::stderr().is_terminal() {
+        options = options.progress(meter.clone());
+    }
+    let show_progress = move || term::Meter::start(move |elapsed| progress(&meter, elapsed));
+    if args.out != Path::new("-") {
+        context.on_interrupt("run the same command with --resume to continue");
+        let summary = {
+            let _progress = show_progress();
+            table.export(&query, &args.out, &options).await?
+        };
+        report(&summary, &args.out.to_string_lossy());
+        return Ok(());
+    }
+    let mut chunks = table.export_stream(&query, &options)?;
+    let on_terminal = io::stdout().is_terminal();
+    if on_terminal && !args.is_text() {
+        return Err(Failure::request(
+            "this export is not text, and standard output is a terminal: name a file with --out",
+        ));
+    }
+    let progress = (!on_terminal).then(show_progress);
+    print(&mut chunks).await?;
+    drop(progress);
+    report(&chunks.summary(), "standard output");
+    Ok(())
+}
+
+/// Writes on another thread, so that Ctrl-C is heard while a full pipe blocks.
+async fn print(chunks: &mut Chunks) -> Result {
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk?;
+        let printing = tokio::task::spawn_blocking(move || term::print_data(&chunk));
+        printing.await.map_err(io::Error::from)??;
+    }
+    Ok(())
+}
+
+fn progress(meter: &Meter, elapsed: Duration) -> String {
+    let done = meter.summary();
+    let rate = (done.rows - done.resumed_rows) as f64 / elapsed.as_secs_f64();
+    let left = meter.time_left().map(HumanDuration);
+    format!(
+        "{}, {}, {}/s{}",
+        term::plural(done.rows, "row"),
+        HumanBytes(done.bytes),
+        term::plural(rate as u64, "row"),
+        left.map_or(String::new(), |left| format!(", about {left} left")),
+    )
+}
+
+fn report(done: &Summary, target: &str) {
+    if let Some(first) = &done.first_misfit {
+        term::warn(format_args!(
+            "{} did not fit the layout, and went out with _key and _error. The first is {}",
+            term::plural(done.misfits, "row"),
+            term::safe(first),
+        ));
+    }
+    let resumed = match done.resumed_rows {
+        0 => String::new(),
+        rows => format!(", resumed after {}", term::plural(rows, "row")),
+    };
+    term::note(format_args!(
+        "Exported {} to {}: {} in {:.2} s, {}{resumed}",
+        term::plural(done.rows, "row"),
+        term::safe(target),
+        term::plural(done.bytes, "byte"),
+        done.elapsed.as_secs_f64(),
+        term::plural(done.misfits, "misfit"),
+    ));
+}
