@@ -1,0 +1,73 @@
+//! Measures hbpage beside its peers on a real HBase. `testbed/bench/run` builds and starts it,
+//! and docs/performance.md describes the method.
+
+mod bench;
+mod binary;
+mod chart;
+mod data;
+mod library;
+mod peer;
+mod proxy;
+mod race;
+mod report;
+mod sections;
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::bench::Bench;
+use crate::report::Report;
+use crate::sections::Section;
+
+/// Measures hbpage beside Apache's client, Phoenix and gohbase
+#[derive(Parser)]
+#[command(bin_name = "testbed/bench/run measure")]
+struct Options {
+    /// What to measure [default: everything]
+    sections: Vec<Section>,
+    /// Fewer and shorter rounds, for tuning
+    #[arg(long)]
+    quick: bool,
+    #[arg(long, hide = true)]
+    root: PathBuf,
+    #[arg(long, hide = true)]
+    programs: PathBuf,
+    #[arg(long, hide = true)]
+    hbase_jars: String,
+    #[arg(long, hide = true)]
+    phoenix_jars: String,
+    #[arg(long, hide = true, env = "HBPAGE_TESTBED")]
+    cluster: PathBuf,
+    #[arg(long, hide = true, env = "HBPAGE_TESTBED_ZK")]
+    store: String,
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    let sections = match options.sections.as_slice() {
+        [] => <Section as clap::ValueEnum>::value_variants(),
+        named => named,
+    };
+    let bench = Bench::start(&options)?;
+    bench.load_missing_tables()?;
+
+    let mut report = Report::default();
+    for section in sections {
+        let started = Instant::now();
+        println!("{}", report.add(section.title(), section.run(&bench)?));
+        eprintln!("{section:?} took {:.0?}\n", started.elapsed());
+    }
+    println!("{}", report.verdict());
+
+    if options.sections.is_empty() && !options.quick {
+        let docs = options.root.join("docs");
+        report.rewrite(&docs.join("performance.md"))?;
+        fs::create_dir_all(docs.join("images"))?;
+        fs::copy(bench.chart_path(), docs.join("images/depth.svg"))?;
+    }
+    Ok(())
+}

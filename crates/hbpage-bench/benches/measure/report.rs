@@ -1,0 +1,253 @@
+//! Lines of results with their targets, and the Markdown that they make.
+
+use std::fs;
+use std::path::Path;
+use std::thread;
+
+use anyhow::{Context, Result};
+
+use crate::race::Sample;
+
+const BEGIN: &str = "<!-- begin results: testbed/bench/run rewrites these -->\n";
+const END: &str = "<!-- end results -->";
+
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Seconds,
+    Bytes,
+    Count,
+    PerSecond,
+}
+
+impl Unit {
+    pub fn show(self, value: f64) -> String {
+        match self {
+            Self::Seconds if value < 1.0 => format!("{} ms", rounded(value * 1e3)),
+            Self::Seconds => format!("{} s", rounded(value)),
+            Self::Bytes if value < 1e6 => format!("{} kB", rounded(value / 1e3)),
+            Self::Bytes => format!("{} MB", rounded(value / 1e6)),
+            Self::Count => grouped(value.round() as u64),
+            Self::PerSecond => format!("{}/s", rounded(value)),
+        }
+    }
+}
+
+/// How hbpage's figure is set against another, and so which way a target points.
+#[derive(Clone, Copy)]
+enum Comparison {
+    /// The figure itself, which may be at most the target.
+    Alone(Unit),
+    /// Theirs over ours: at least the target.
+    Faster,
+    /// Ours over theirs: at most the target.
+    Cost,
+    /// Ours over theirs: at least the target.
+    Rate,
+}
+
+pub struct Line {
+    work: String,
+    ours: String,
+    beside: String,
+    comparison: Comparison,
+    value: f64,
+    must: Option<f64>,
+    aim: Option<f64>,
+}
+
+impl Line {
+    pub fn alone(work: &str, unit: Unit, value: f64) -> Self {
+        Self {
+            work: work.into(),
+            ours: unit.show(value),
+            beside: String::new(),
+            comparison: Comparison::Alone(unit),
+            value,
+            must: None,
+            aim: None,
+        }
+    }
+
+    /// hbpage's time, and how many times faster than a peer that is.
+    pub fn faster(work: &str, ours: Sample, peer: &str, theirs: Sample) -> Self {
+        Self {
+            comparison: Comparison::Faster,
+            value: theirs.seconds / ours.seconds,
+            ..Self::cost(work, Unit::Seconds, ours.seconds, peer, theirs.seconds)
+        }
+    }
+
+    /// hbpage's time, as a multiple of another.
+    pub fn within(work: &str, ours: Sample, other: &str, theirs: Sample) -> Self {
+        Self::cost(work, Unit::Seconds, ours.seconds, other, theirs.seconds)
+    }
+
+    /// A figure of which less is better, as a multiple of another.
+    pub fn cost(work: &str, unit: Unit, ours: f64, other: &str, theirs: f64) -> Self {
+        Self {
+            beside: format!("{other}: {}", unit.show(theirs)),
+            comparison: Comparison::Cost,
+            value: ours / theirs,
+            ..Self::alone(work, unit, ours)
+        }
+    }
+
+    /// A rate, as a multiple of another.
+    pub fn rate(work: &str, ours: f64, other: &str, theirs: f64) -> Self {
+        Self {
+            comparison: Comparison::Rate,
+            ..Self::cost(work, Unit::PerSecond, ours, other, theirs)
+        }
+    }
+
+    pub fn must(self, target: f64) -> Self {
+        Self {
+            must: Some(target),
+            ..self
+        }
+    }
+
+    pub fn aim(self, target: f64) -> Self {
+        Self {
+            aim: Some(target),
+            ..self
+        }
+    }
+
+    fn meets(&self, target: f64) -> bool {
+        match self.comparison {
+            Comparison::Faster | Comparison::Rate => self.value >= target,
+            Comparison::Alone(_) | Comparison::Cost => self.value <= target,
+        }
+    }
+
+    fn target_cell(&self, target: Option<f64>) -> String {
+        let Some(target) = target else {
+            return String::new();
+        };
+        let verdict = if self.meets(target) {
+            "met"
+        } else {
+            "**missed**"
+        };
+        match self.comparison {
+            Comparison::Alone(unit) => format!("≤ {} {verdict}", unit.show(target)),
+            Comparison::Cost => format!("≤ {target}× {verdict}"),
+            Comparison::Faster | Comparison::Rate => format!("≥ {target}× {verdict}"),
+        }
+    }
+
+    fn markdown(&self) -> String {
+        let ratio = match self.comparison {
+            Comparison::Alone(_) => String::new(),
+            Comparison::Faster => format!("{}× as fast", rounded(self.value)),
+            Comparison::Cost => format!("{}× the cost", rounded(self.value)),
+            Comparison::Rate => format!("{}× the rate", rounded(self.value)),
+        };
+        let Self {
+            work, ours, beside, ..
+        } = self;
+        let (must, aim) = (self.target_cell(self.must), self.target_cell(self.aim));
+        format!("| {work} | {ours} | {beside} | {ratio} | {must} | {aim} |\n")
+    }
+}
+
+#[derive(Default)]
+pub struct Report {
+    tables: Vec<String>,
+    lines: Vec<Line>,
+}
+
+impl Report {
+    /// Adds a section, and gives its Markdown.
+    pub fn add(&mut self, title: &str, lines: Vec<Line>) -> String {
+        let rows: String = lines.iter().map(Line::markdown).collect();
+        let table = format!(
+            "### {title}\n\n| Work | hbpage | Beside | Ratio | Must | Aim |\n|---|--:|---|---|---|---|\n{rows}"
+        );
+        self.tables.push(table.clone());
+        self.lines.extend(lines);
+        table
+    }
+
+    pub fn verdict(&self) -> String {
+        let tally = |target: fn(&Line) -> Option<f64>| {
+            let outcomes = self
+                .lines
+                .iter()
+                .filter_map(|line| Some(line.meets(target(line)?)));
+            format!(
+                "{} of {}",
+                outcomes.clone().filter(|&met| met).count(),
+                outcomes.count()
+            )
+        };
+        format!(
+            "{} musts and {} aims are met.",
+            tally(|line| line.must),
+            tally(|line| line.aim)
+        )
+    }
+
+    /// Replaces the marked part of the page with these results.
+    pub fn rewrite(&self, path: &Path) -> Result<()> {
+        let page = fs::read_to_string(path)?;
+        let marked = page.split_once(BEGIN).zip(page.split_once(END));
+        let ((before, _), (_, after)) =
+            marked.with_context(|| format!("{} lacks {BEGIN} or {END}", path.display()))?;
+        let (hardware, verdict, tables) = (hardware()?, self.verdict(), self.tables.join("\n"));
+        let results = format!("\nOne run on {hardware}. {verdict}\n\n{tables}\n");
+        Ok(fs::write(
+            path,
+            [before, BEGIN, &results, END, after].concat(),
+        )?)
+    }
+}
+
+fn hardware() -> Result<String> {
+    let processor = proc_value("/proc/cpuinfo", "model name")?;
+    let memory = proc_bytes("/proc/meminfo", "MemTotal")? / f64::from(1 << 30);
+    let cores = thread::available_parallelism()?;
+    Ok(format!(
+        "{cores} cores ({processor}) and {memory:.0} GiB, shared by the clients and HBase"
+    ))
+}
+
+fn proc_value(path: &str, name: &str) -> Result<String> {
+    let text = fs::read_to_string(path)?;
+    let entry = text
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.split_once(':'));
+    Ok(entry
+        .with_context(|| format!("{path} has no {name}"))?
+        .1
+        .trim()
+        .into())
+}
+
+/// A size from one of Linux's `name: 123 kB` files.
+pub fn proc_bytes(path: &str, name: &str) -> Result<f64> {
+    Ok(proc_value(path, name)?
+        .trim_end_matches(" kB")
+        .parse::<f64>()?
+        * 1024.0)
+}
+
+/// To three significant digits.
+fn rounded(value: f64) -> String {
+    let decimals = 2 - value.log10().floor().clamp(-6.0, 12.0) as i32;
+    match usize::try_from(decimals) {
+        Ok(decimals) => format!("{value:.decimals$}"),
+        Err(_) => {
+            let step = 10_f64.powi(-decimals);
+            grouped(((value / step).round() * step) as u64)
+        }
+    }
+}
+
+pub fn grouped(number: u64) -> String {
+    match number / 1000 {
+        0 => number.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), number % 1000),
+    }
+}

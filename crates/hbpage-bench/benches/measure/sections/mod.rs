@@ -1,0 +1,67 @@
+//! The parts of the benchmark. Each races some contenders and gives lines of results.
+
+mod files;
+mod jumps;
+mod pages;
+mod serve;
+mod settings;
+
+use anyhow::Result;
+
+use crate::bench::Bench;
+use crate::report::Line;
+
+/// How many rows lie before the deep page.
+const DEEP: u64 = 900_000;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Section {
+    Page,
+    Process,
+    Count,
+    Jump,
+    Reverse,
+    Map,
+    Plan,
+    Export,
+    Formats,
+    Load,
+    Tenfold,
+    Serve,
+    Latency,
+    Embedded,
+}
+
+type Run = fn(&Bench) -> Result<Vec<Line>>;
+
+impl Section {
+    pub fn title(self) -> &'static str {
+        self.definition().0
+    }
+
+    pub fn run(self, bench: &Bench) -> Result<Vec<Line>> {
+        self.definition().1(bench)
+    }
+
+    fn definition(self) -> (&'static str, Run) {
+        match self {
+            Self::Page => ("A page of 20 rows, in the library", pages::page),
+            Self::Process => ("A page as a whole process", pages::process),
+            Self::Count => ("Counting a million rows", jumps::count),
+            Self::Jump => ("The first jump to row 900,000", jumps::jump),
+            Self::Reverse => ("The first jump to row 900,000, in reverse", jumps::reverse),
+            Self::Map => ("A mapped jump to row 900,000, with its total", jumps::map),
+            Self::Plan => ("Conditions and buckets", pages::plan),
+            Self::Export => ("Exporting a million rows to CSV", files::export),
+            Self::Formats => ("Exporting to other formats, in rows", files::formats),
+            Self::Load => ("Loading from CSV, in rows", files::load),
+            Self::Tenfold => ("Ten times the rows", settings::tenfold),
+            Self::Serve => ("64 clients of `hbpage serve`", serve::serve),
+            Self::Latency => ("Through a proxy that adds 1 ms", settings::latency),
+            Self::Embedded => (
+                "The embedded store, with a million rows",
+                settings::embedded,
+            ),
+        }
+    }
+}
