@@ -64,10 +64,7 @@ fn events() {
     let events = dir.java().write_events(12, 80);
     let at = |event: &hbpage_testbed::Event| Timestamp::from_millisecond(event.at).unwrap();
     let row = |event: &hbpage_testbed::Event| {
-        let time = at(event)
-            .display_with_offset(jiff::tz::Offset::UTC)
-            .to_string()
-            .replace("+00:00", "Z");
+        let time = format!("{:.3}", at(event)).replace(".000", "");
         json!({"user": event.user, "at": time, "uid": event.uid.to_string(), "kind": event.kind, "points": event.points})
     };
     let [from, to] =

@@ -244,8 +244,8 @@ fn a_wrong_request_exits_2_and_names_the_place() {
         ("orders.toml --page 0", "page"),
         ("orders.toml --page 2 --tail", "--tail"),
         ("orders.toml --offset -1", "--offset"),
-        ("orders.toml --size 0", "size"),
-        ("orders.toml --size 10001", "size"),
+        ("orders.toml --size 0", "1 to 10,000 rows"),
+        ("orders.toml --size 10001", "1 to 10,000 rows"),
         ("orders.toml --budget 5", "unit"),
         ("orders.toml --jobs 0", "--jobs"),
     ] {
