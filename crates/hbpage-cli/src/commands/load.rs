@@ -36,7 +36,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     skip_bad: Option<PathBuf>,
 
-    /// Pass over columns that are not fields of the layout
+    /// Pass over columns that name no field, even when a field has no column
     #[arg(long)]
     ignore_extra: bool,
 

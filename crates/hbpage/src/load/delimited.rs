@@ -1,6 +1,7 @@
 //! CSV and TSV: finding the header, then reading the records under it.
 
 use super::cells::{self, Cell};
+use super::extras::Extras;
 use super::names::{self, MISFIT, Names, Slot};
 use super::records::Record;
 use super::text::{Text, fault_at};
@@ -16,13 +17,13 @@ const MAX_TITLE_BYTES: usize = 1 << 20;
 pub(super) fn read(
     text: &mut Text,
     names: &Names<'_>,
-    ignore_extra: bool,
+    extras: &mut Extras,
     mut take: impl FnMut(Record<'_>) -> Result<()>,
 ) -> Result<Vec<String>> {
     let Some((header, titles)) = find_header(text, names)? else {
         return Ok(vec![format!("{} is empty", text.name())]);
     };
-    if let Some(fault) = header.fault(ignore_extra) {
+    if let Some(fault) = header.fault(extras) {
         return Err(fault_at(text.name(), header.line, fault));
     }
     if let Some(title) = titles.iter().find(|title| header.fits(&title.text)) {
@@ -80,6 +81,11 @@ fn find_header<'a>(
         {
             continue;
         }
+        if content.trim_start().starts_with("{\"") {
+            let fault = "this is JSON, but not all that comes before it is; \
+                         remove that, or use --format jsonl";
+            return Err(fault_at(text.name(), line, fault));
+        }
         if unreadable.is_none() {
             unreadable = piece.text().err().map(|fault| (line, fault));
         }
@@ -109,7 +115,7 @@ fn find_header<'a>(
             let missing = names::list(nearest.missing(true));
             let mut fault = format!("the header lacks {missing}, which the key needs");
             if let Some(name) = nearest.unknown().next() {
-                fault += &format!(", and {}", names.refuse(name));
+                fault += &format!(", and {}", names.describe_unknown(name));
             }
             fault_at(text.name(), nearest.line, fault)
         }
@@ -165,15 +171,15 @@ impl<'a> Header<'a> {
             .collect()
     }
 
-    fn fault(&self, ignore_extra: bool) -> Option<String> {
+    fn fault(&self, extras: &mut Extras) -> Option<String> {
         if let Some(index) = self.uses().iter().position(|&uses| uses > 1) {
             let name = self.names.layout.fields()[index].name();
             return Some(format!(
                 "the header names `{name}` twice; remove one of the columns"
             ));
         }
-        let name = self.unknown().next().filter(|_| !ignore_extra)?;
-        Some(self.names.refuse(name))
+        let a_field_is_missing = !self.missing(false).is_empty();
+        (self.unknown()).find_map(|name| extras.meet(name, a_field_is_missing, self.names).err())
     }
 
     fn warnings(&self, titles: &[Header<'_>]) -> Vec<String> {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::extras::Extras;
 use super::names::{self, MISFIT, Names, Slot};
 use super::records::Record;
 use super::text::{Text, fault_at};
@@ -25,9 +26,9 @@ pub(super) fn opens(text: &[u8]) -> bool {
 pub(super) fn read(
     text: &mut Text,
     names: &Names<'_>,
-    ignore_extra: bool,
+    extras: &mut Extras,
     mut take: impl FnMut(Record<'_>) -> Result<()>,
-) -> Result<Vec<String>> {
+) -> Result<()> {
     let mut first = true;
     while let Some(piece) = text.next_line()? {
         let (line, content) = (piece.line, piece.bytes.trim_ascii());
@@ -43,17 +44,17 @@ pub(super) fn read(
             line,
             bytes: piece.bytes,
             header: None,
-            write: (piece.text()).and_then(|object| encode(object, names, ignore_extra)),
+            write: (piece.text()).and_then(|object| encode(object, names, extras)),
         })?;
     }
-    Ok(Vec::new())
+    Ok(())
 }
 
 /// The write for one JSON object.
 pub(super) fn encode(
     object: &str,
     names: &Names<'_>,
-    ignore_extra: bool,
+    extras: &mut Extras,
 ) -> Result<RowWrite, String> {
     let Members(members) = serde_json::from_str(object).map_err(|fault| {
         let (text, column) = (fault.to_string(), fault.column());
@@ -65,6 +66,7 @@ pub(super) fn encode(
     let fields = names.layout.fields();
     let mut values = vec![Value::Null; fields.len()];
     let mut given = vec![false; fields.len()];
+    let mut unknown = Vec::new();
     for (Str(name), json) in members {
         match names.slot(&name) {
             Slot::Field(index) if given[index] => {
@@ -75,10 +77,12 @@ pub(super) fn encode(
                 values[index] = value(&fields[index], json.get())?;
             }
             Slot::Misfit if !matches!(json.get(), "null" | "\"\"") => return Err(MISFIT.into()),
-            Slot::Unknown if !ignore_extra => return Err(names.refuse(&name)),
-            Slot::Misfit | Slot::Derived | Slot::Unknown => {}
+            Slot::Unknown => unknown.push(name),
+            Slot::Misfit | Slot::Derived => {}
         }
     }
+    let a_field_is_missing = !unknown.is_empty() && names.inputs().any(|(index, _)| !given[index]);
+    (unknown.iter()).try_for_each(|name| extras.meet(name, a_field_is_missing, names))?;
     (names.layout.encode(&values)).map_err(|fault| fault.to_string())
 }
 

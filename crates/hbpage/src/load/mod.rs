@@ -13,6 +13,7 @@
 mod blocking;
 mod cells;
 mod delimited;
+mod extras;
 mod input;
 mod json;
 mod names;

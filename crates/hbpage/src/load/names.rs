@@ -70,8 +70,8 @@ impl<'a> Names<'a> {
         fields.filter(|(_, field)| !matches!(field.source(), Source::Prefix))
     }
 
-    /// Why a name that is [`Slot::Unknown`] is refused.
-    pub fn refuse(&self, name: &str) -> String {
+    /// What is wrong with a name that is [`Slot::Unknown`].
+    pub fn describe_unknown(&self, name: &str) -> String {
         let shown: String = name.chars().take(60).collect();
         let likeness = |field: &Field| strsim::jaro_winkler(&fold(field.name()), &fold(&shown));
         let nearest = (self.inputs().map(|(_, field)| field))
@@ -81,10 +81,7 @@ impl<'a> Names<'a> {
             Some(field) => format!("did you mean `{}`?", field.name()),
             None => format!("it has {}", list(self.inputs().map(|(_, field)| field))),
         };
-        format!(
-            "`{shown}` is not a field of the layout ({hint}); \
-             rename it, or leave it out with --ignore-extra"
-        )
+        format!("`{shown}` is not a field of the layout ({hint})")
     }
 }
 

@@ -64,7 +64,9 @@ impl Options {
         self
     }
 
-    /// Passes over columns and members that name no field, instead of refusing them.
+    /// Passes over columns and members that name no field, in silence.
+    ///
+    /// By default they bring a warning, or an error if a field is missing too, since that looks like a misspelling.
     pub fn ignore_extra(mut self, ignore: bool) -> Self {
         self.ignore_extra = ignore;
         self

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::extras::Extras;
 use super::json;
 use super::names::Names;
 use super::text::MAX_RECORD;
@@ -115,7 +116,7 @@ impl Table {
                 Ok(object) if object.len() > MAX_RECORD => {
                     Err("it is longer than the limit of 16 MiB".into())
                 }
-                Ok(object) => json::encode(&object, &names, false),
+                Ok(object) => json::encode(&object, &names, &mut Extras::Refused),
                 Err(fault) => Err(fault.to_string()),
             };
             write

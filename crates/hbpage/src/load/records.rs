@@ -1,5 +1,6 @@
 //! Reads an input of either format as a run of row writes.
 
+use super::extras::Extras;
 use super::names::Names;
 use super::text::Text;
 use super::{Format, Input, Options, delimited, json};
@@ -31,8 +32,15 @@ pub(super) fn read(
         None if json::opens(text.opening()?) => Format::JsonLines,
         None => Format::Delimited,
     };
+    let mut extras = match options.ignore_extra {
+        true => Extras::Ignored,
+        false => Extras::Noted(Default::default()),
+    };
+    let mut warnings = Vec::new();
     match format {
-        Format::Delimited => delimited::read(&mut text, &names, options.ignore_extra, take),
-        Format::JsonLines => json::read(&mut text, &names, options.ignore_extra, take),
+        Format::Delimited => warnings = delimited::read(&mut text, &names, &mut extras, take)?,
+        Format::JsonLines => json::read(&mut text, &names, &mut extras, take)?,
     }
+    warnings.extend(extras.warning());
+    Ok(warnings)
 }

@@ -67,6 +67,7 @@ fn every_spelling_of_a_file_gives_the_same_rows() {
         clean.replace(',', " | "),
         clean.replace(',', "\u{a0}, "),
         clean.replace('\n', ",\n"),
+        clean.replace('\n', ",remark\n"),
         clean.replace('\n', "\n\n  \n,,,\n\"\",\"\",\"\",\"\"\n"),
         clean.replace("user_id,day", "User ID, \"DAY\" "),
         clean.replace("u2", &format!("\u{feff}{HEADER}u2")),
@@ -163,6 +164,7 @@ fn a_file_that_cannot_be_read_without_guessing_is_refused_whole() {
             "title\nuser_id,days,note\n",
             "line 2: the header lacks `day`",
         ),
+        ("# dump\n{\"user_id\": \"u\"}", "line 2: this is JSON"),
         ("user_id,day,Day\n", "`day` twice"),
         ("user_id,day,colour\n", "--ignore-extra"),
         (
@@ -181,6 +183,34 @@ fn a_file_that_cannot_be_read_without_guessing_is_refused_whole() {
             .contains("gbk")
     );
     assert!(read("").is_empty() && read(HEADER).is_empty());
+}
+
+#[test]
+fn what_is_passed_over_or_assumed_brings_a_warning() {
+    let warnings = |text: &'static str, ignore_extra| {
+        let (input, options) = (
+            Input::reader("f", text.as_bytes()),
+            Options::new().ignore_extra(ignore_extra),
+        );
+        let sound =
+            |record: records::Record<'_>| record.write.map(drop).map_err(crate::Error::request);
+        records::read(input, &Layout::parse(LAYOUT).unwrap(), &options, sound)
+            .unwrap()
+            .join("; ")
+    };
+    let object = r#"{"user_id":"u","day":"2024-03-05","amount":1,"note":null,"tags":[1]}"#;
+    for text in [object, "user_id,day,amount,note,tags\n"] {
+        assert_eq!(
+            warnings(text, false),
+            "passed over what the layout has no field for: `tags`"
+        );
+        assert_eq!(warnings(text, true), "");
+    }
+    assert_eq!(
+        warnings("March\nuser_id,day,note\n", false),
+        "passed over the text above the header on line 2; no column for `amount`: null in every row loaded"
+    );
+    assert_eq!(warnings("\n", false), "f is empty");
 }
 
 #[test]
