@@ -30,13 +30,14 @@ pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     write_out(escaped.as_bytes())
 }
 
-/// Writes data to standard output as it is, unless that is a terminal.
+/// Writes data to standard output as it is, except that a terminal gets no controls but tabs and line ends.
 pub fn print_data(data: &[u8]) -> io::Result<()> {
     if !io::stdout().is_terminal() {
         return write_out(data);
     }
     let text = String::from_utf8_lossy(data);
-    text.lines().try_for_each(print)
+    let safe_line = |line: &str| Vec::from_iter(line.split('\t').map(safe)).join("\t") + "\n";
+    write_out(text.lines().map(safe_line).collect::<String>().as_bytes())
 }
 
 fn write_out(data: &[u8]) -> io::Result<()> {

@@ -99,11 +99,13 @@ fn fault(dir: &Scratch, example: &Example<'_>) -> Option<String> {
 
 #[test]
 fn every_console_block_does_what_it_shows() {
-    let pages = fs::read_dir(checkout().join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
+    let folders = [checkout(), checkout().join("docs")].map(|folder| fs::read_dir(folder).unwrap());
     let (mut faults, mut commands) = (Vec::new(), 0);
-    for path in pages.chain([checkout().join("README.md")]) {
+    for path in folders
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+    {
         if path.extension().is_none_or(|extension| extension != "md") {
             continue;
         }

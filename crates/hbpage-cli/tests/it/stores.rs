@@ -103,8 +103,8 @@ fn resolve_reroutes_and_a_budget_bounds_the_wait() {
     assert_eq!(proxy.calls("Scan"), 1);
 
     let query = format!("{query} -D hbase.client.scanner.caching=1");
-    let slow =
-        proxy.arm(Fault::on("Scan", Action::Delay(std::time::Duration::from_millis(400))).times(100));
+    let slow = proxy
+        .arm(Fault::on("Scan", Action::Delay(std::time::Duration::from_millis(400))).times(100));
     let counted = dir.sh(&format!("hbpage count {query} --budget 300ms"));
     assert_has(&counted.stderr, &["lower bound"]);
     assert_has(

@@ -157,6 +157,7 @@ impl State {
             }
             (Mode::Condition(editor), KeyCode::Enter) => {
                 let condition = editor.text.clone();
+                self.mode = Mode::Rows;
                 return self.fetch(Request {
                     condition,
                     recount: true,
@@ -165,7 +166,7 @@ impl State {
             }
             (Mode::GoTo(editor), KeyCode::Enter) => {
                 let typed = editor.text.replace(',', "");
-                return self.go_to(typed.trim());
+                return (self.go_to(typed.trim())).inspect(|_| self.mode = Mode::Rows);
             }
             (Mode::Condition(editor) | Mode::GoTo(editor), _) => editor.press(key),
         }
@@ -338,8 +339,10 @@ impl State {
         let sheet = match reply {
             Ok(sheet) => sheet,
             Err(fault) => {
-                if let (Mode::Condition(editor), Some(place)) = (&mut self.mode, fault.place) {
-                    editor.cursor = editor.text.floor_char_boundary(place);
+                if request.condition != self.condition {
+                    let text = request.condition;
+                    let cursor = text.floor_char_boundary(fault.place.unwrap_or(text.len()));
+                    self.mode = Mode::Condition(Editor { text, cursor });
                 }
                 self.fault = Some(fault.message);
                 return None;
@@ -350,8 +353,7 @@ impl State {
         self.sheet = sheet;
         self.left = self.left.min(self.max_left());
         self.condition = request.condition.clone();
-        let answers_prompt = request.neighbour == Neighbour::None;
-        if answers_prompt || self.sheet.lines.is_empty() {
+        if matches!(self.mode, Mode::Detail(_)) && self.sheet.lines.is_empty() {
             self.mode = Mode::Rows;
         }
         let recount = self.shown.insert(request).recount;

@@ -200,6 +200,14 @@ fn a_held_key_waits_for_its_page_and_escape_cancels_it() {
 }
 
 #[test]
+fn a_page_that_arrives_late_leaves_an_open_prompt_alone() {
+    let mut pager = Pager::new();
+    let slow = pager.keys("3").state.press(KeyCode::Enter.into());
+    pager.keys("/fe").serve(slow);
+    assert_eq!([pager.selected(), pager.line(8)], ["r11", "where fe"]);
+}
+
+#[test]
 fn a_new_height_refills_the_page_from_the_same_row() {
     let mut pager = Pager::new();
     let effect = pager.count().keys("3\n").state.resize((70, 11));
