@@ -214,7 +214,7 @@ impl Words {
     }
 }
 
-fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> std::result::Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.into(), value.into())),
         _ => Err("write a name, then `=`, then the value"),

@@ -16,6 +16,7 @@ pub struct Context {
     store: OnceLock<Store>,
     hint: Mutex<Option<String>>,
     command_takes_signals: AtomicBool,
+    maps_in_memory: AtomicBool,
 }
 
 impl Context {
@@ -26,6 +27,7 @@ impl Context {
             store: OnceLock::new(),
             hint: Mutex::new(None),
             command_takes_signals: AtomicBool::new(false),
+            maps_in_memory: AtomicBool::new(false),
         }
     }
 
@@ -42,10 +44,16 @@ impl Context {
         for (name, address) in &self.args.resolve {
             builder = builder.resolve(name, address);
         }
-        if let Some(directory) = self.args.cache_dir.clone().or_else(default_cache_dir) {
+        let by_default = || default_cache_dir().filter(|_| !self.maps_in_memory.load(Relaxed));
+        if let Some(directory) = self.args.cache_dir.clone().or_else(by_default) {
             builder = builder.cache_dir(directory);
         }
         builder
+    }
+
+    /// For a command that lives long: its page maps go to disk only if `--cache-dir` is given.
+    pub fn keep_maps_in_memory(&self) {
+        self.maps_in_memory.store(true, Relaxed);
     }
 
     pub fn open(&self) -> Result<Store> {

@@ -9,6 +9,7 @@ mod explain;
 mod export;
 mod load;
 mod page;
+mod serve;
 mod tables;
 
 use crate::context::Context;
@@ -26,6 +27,8 @@ pub enum Command {
     Export(export::Args),
     /// Page through rows on the whole screen
     Browse(browse::Args),
+    /// Serve tables as an HTTP API and a web page
+    Serve(serve::Args),
     /// Show the key ranges that a query reads, and where each condition is tested
     Explain(explain::Args),
     /// Write the records of a CSV, TSV or JSON Lines file, making the table if needed
@@ -46,6 +49,7 @@ impl Command {
             Self::Count(args) => count::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
             Self::Browse(args) => browse::run(args, context).await,
+            Self::Serve(args) => serve::run(args, context).await,
             Self::Explain(args) => explain::run(args),
             Self::Load(args) => load::run(args, context).await,
             Self::Create(args) => create::run(args, context).await,

@@ -10,5 +10,6 @@ mod docs;
 mod java;
 mod load;
 mod page;
+mod serve;
 mod stopping;
 mod stores;

@@ -3,13 +3,14 @@
 mod sample;
 
 use std::fs::{self, File};
-use std::io::{self, Cursor, Write};
+use std::io::{self, Cursor, IsTerminal, Write};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use hbpage::load::{Input, Options};
 use hbpage::{At, Layout, PageRequest, Query, Store, Table};
 
-use super::page;
+use super::{page, serve};
 use crate::args::{LayoutArgs, QueryArgs};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -19,9 +20,20 @@ const ORDERS: &str = include_str!("orders.toml");
 const EVENTS: &str = include_str!("events.toml");
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Serve the sample as a web page and an HTTP API, and from a terminal open it in the browser
+    #[arg(long)]
+    serve: bool,
 
-pub async fn run(_args: Args, context: &Context) -> Result {
+    /// Where to serve it [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR", value_parser = serve::address, requires = "serve")]
+    listen: Option<SocketAddr>,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result {
+    if args.serve {
+        return serve_sample(args.listen, context).await;
+    }
     let (orders, events) = (
         layout_file("orders", ORDERS)?,
         layout_file("events", EVENTS)?,
@@ -93,6 +105,22 @@ pub async fn run(_args: Args, context: &Context) -> Result {
         term::note(format_args!("  {suggestion}"));
     }
     Ok(())
+}
+
+async fn serve_sample(listen: Option<SocketAddr>, context: &Context) -> Result {
+    context.keep_maps_in_memory();
+    let tables = prepare(context).await?;
+    let mut settings = serve::default_settings();
+    settings.listen = listen.unwrap_or(settings.listen);
+    let ready = |url: &str| {
+        let url = format!("{url}/?table=order_his&eq=user%3Du1");
+        term::note(format_args!("The orders of user u1 are at {url}"));
+        if io::stderr().is_terminal() {
+            // With no browser, the address above is enough.
+            let _ = open::that_detached(url);
+        }
+    };
+    serve::serve(context.open()?, tables, settings, context, ready).await
 }
 
 /// The tables of orders and of events, filled.

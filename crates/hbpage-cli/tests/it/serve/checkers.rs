@@ -1,0 +1,81 @@
+//! The server as other programs see it: a browser, schemathesis, and the manual's examples.
+
+use std::process::Command;
+
+use super::Served;
+use crate::support::{Scratch, assert_has, checkout};
+
+#[track_caller]
+fn passes(mut command: Command) -> String {
+    let output = command
+        .output()
+        .unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
+    let [stdout, stderr] =
+        [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    assert!(output.status.success(), "{command:?}\n{stdout}{stderr}");
+    stdout.into()
+}
+
+#[test]
+#[ignore = "needs Node.js and Chromium"]
+fn the_web_page_works_in_chromium() {
+    let dir = Scratch::new();
+    let script = checkout().join("crates/hbpage-server/tests/browser/web.test.js");
+    let mut node = dir.shell(r#"node --test --test-reporter=spec "$0""#);
+    node.arg(script);
+    assert_has(&passes(node), &["fail 0", "skipped 0"]);
+}
+
+#[test]
+#[ignore = "needs Python"]
+fn the_api_keeps_to_its_openapi_document() {
+    let dir = Scratch::new();
+    dir.ok(&["demo"]);
+    let server = Served::start(
+        &dir,
+        "HBPAGE_TOKEN=t hbpage serve layouts/orders.toml layouts/events.toml",
+    );
+    let mut schemathesis = Command::new(checkout().join("target/python-env/bin/schemathesis"));
+    schemathesis.current_dir(dir.path(".")).arg("--config-file");
+    schemathesis.arg(checkout().join("crates/hbpage-server/tests/schemathesis.toml"));
+    schemathesis.args(["run", &format!("http://{}/openapi.json", server.address)]);
+    passes(schemathesis);
+
+    // Every route's answer was held against its schema, not only its refusals.
+    let log = server.log();
+    for route in ["page", "count", "export", "explain", "timeline", "row"] {
+        assert_has(&log, &[&format!("/{route}\" status=200")]);
+    }
+    assert!(
+        !log.contains("status=5") && !log.contains("panicked"),
+        "{log}"
+    );
+}
+
+#[test]
+#[ignore = "needs curl, Python and Java"]
+fn the_manuals_examples_run() {
+    let dir = Scratch::new();
+    let server = Served::start(&dir, "hbpage demo --serve");
+    let manual = std::fs::read_to_string(checkout().join("docs/http.md")).unwrap();
+    let manual = manual.replace("localhost:8080", &server.address);
+    for (opening, file, program, expected) in [
+        (
+            "```sh\ncurl",
+            "example.sh",
+            "bash -e",
+            r#"{"rows":1234,"exact":true"#,
+        ),
+        ("```python\n", "example.py", "python3", "1234 orders"),
+        ("```java\n", "Example.java", "java", "13 pages"),
+    ] {
+        let block = &manual[manual.find(opening).unwrap()..];
+        let (_, code) = block.split_once('\n').unwrap();
+        dir.write(file, code.split_once("```").unwrap().0);
+        assert_has(
+            &passes(dir.shell(&format!("{program} {file}"))),
+            &[expected],
+        );
+    }
+    assert_eq!(dir.read("u1.csv").lines().count(), 1235);
+}

@@ -1,0 +1,123 @@
+//! Who may ask: the bearer token, and on loopback the `Host` header.
+
+use std::net::IpAddr;
+
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, HOST};
+use axum::http::uri::Authority;
+use sha2::{Digest, Sha256};
+
+use crate::problem::{Code, Problem};
+use crate::routes::Route;
+use crate::{Settings, StartError};
+
+pub(crate) struct Access {
+    /// Digests are compared, so the time that takes tells nothing of the token.
+    token_digest: Option<[u8; 32]>,
+    /// Present on loopback, where a web site could otherwise point its own name at us.
+    allowed_hosts: Option<Vec<String>>,
+}
+
+impl Access {
+    pub(crate) fn new(settings: &Settings) -> Result<Self, StartError> {
+        let on_loopback = is_loopback(settings.listen.ip());
+        match &settings.token {
+            None if !on_loopback => Err(StartError::Settings(format!(
+                "{} can be reached from other machines, so it needs a bearer token: \
+                 set HBPAGE_TOKEN or pass --token-file",
+                settings.listen
+            ))),
+            Some(token) if token.is_empty() || !token.bytes().all(|b| b.is_ascii_graphic()) => {
+                Err(StartError::Settings(
+                    "the bearer token must be one word of printable ASCII; \
+                     `openssl rand -hex 32` makes a good one"
+                        .into(),
+                ))
+            }
+            token => Ok(Self {
+                token_digest: token.as_ref().map(|token| Sha256::digest(token).into()),
+                allowed_hosts: on_loopback.then(|| settings.allowed_hosts.clone()),
+            }),
+        }
+    }
+
+    pub(crate) fn check(&self, route: Route, headers: &HeaderMap) -> Result<(), Problem> {
+        if let Some(allowed) = &self.allowed_hosts {
+            check_host(allowed, headers)?;
+        }
+        match self.token_digest {
+            Some(digest) if !route.is_public() && presented_digest(headers) != Some(digest) => {
+                Err(Problem::new(
+                    Code::Unauthorized,
+                    "send this server's token as `Authorization: Bearer TOKEN`",
+                ))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_loopback(address: IpAddr) -> bool {
+    address.to_canonical().is_loopback()
+}
+
+fn presented_digest(headers: &HeaderMap) -> Option<[u8; 32]> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let is_bearer = scheme.eq_ignore_ascii_case("bearer");
+    is_bearer.then(|| Sha256::digest(token.trim()).into())
+}
+
+fn check_host(allowed: &[String], headers: &HeaderMap) -> Result<(), Problem> {
+    let header = headers.get(HOST);
+    let authority = header.and_then(|host| Authority::try_from(host.as_bytes()).ok());
+    let host = authority.as_ref().map_or("", Authority::host);
+    let accepted = host.trim_matches(['[', ']']).parse().is_ok_and(is_loopback)
+        || host.eq_ignore_ascii_case("localhost")
+        || allowed.iter().any(|name| name.eq_ignore_ascii_case(host));
+    if accepted {
+        return Ok(());
+    }
+    Err(Problem::new(
+        Code::HostNotAllowed,
+        format!(
+            "this server does not answer to the Host `{host}`; \
+             use localhost, or start it with --allow-host"
+        ),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn access(listen: &str, token: Option<&str>) -> Result<Access, StartError> {
+        Access::new(&Settings {
+            listen: listen.parse().unwrap(),
+            token: token.map(String::from),
+            ..Settings::default()
+        })
+    }
+
+    #[test]
+    fn only_loopback_goes_without_a_token() {
+        for open in ["0.0.0.0:80", "[::]:80", "192.0.2.7:80"] {
+            let refusal = access(open, None).err().unwrap().to_string();
+            assert!(refusal.contains("HBPAGE_TOKEN"), "{refusal}");
+            assert!(access(open, Some("")).is_err());
+            assert!(access(open, Some("secret")).is_ok());
+        }
+        for local in ["127.0.0.1:80", "127.8.0.1:80", "[::1]:80"] {
+            assert!(access(local, None).is_ok());
+        }
+    }
+
+    #[test]
+    fn off_loopback_any_host_will_do_but_not_any_token() {
+        let access = access("0.0.0.0:80", Some("secret")).unwrap();
+        let mut headers = HeaderMap::new();
+        headers.insert(HOST, "orders.example".parse().unwrap());
+        assert!(access.check(Route::Page, &headers).is_err());
+        headers.insert(AUTHORIZATION, "Bearer secret".parse().unwrap());
+        assert!(access.check(Route::Page, &headers).is_ok());
+    }
+}

@@ -1,0 +1,71 @@
+//! What all requests share.
+
+use hbpage::{Store, Table};
+
+use crate::access::Access;
+use crate::admission::Admission;
+use crate::metrics::Metrics;
+use crate::problem::{Code, Problem};
+use crate::routes::Health;
+use crate::scope::Scope;
+use crate::{Settings, StartError};
+
+pub(crate) struct App {
+    pub(crate) settings: Settings,
+    pub(crate) access: Access,
+    pub(crate) scope: Option<Scope>,
+    pub(crate) admission: Admission,
+    pub(crate) health: Health,
+    pub(crate) metrics: Metrics,
+    pub(crate) tables: Vec<Table>,
+}
+
+impl App {
+    pub(crate) fn new(
+        store: Store,
+        tables: Vec<Table>,
+        settings: Settings,
+    ) -> Result<Self, StartError> {
+        let mut names: Vec<_> = tables.iter().map(|table| table.layout().table()).collect();
+        names.sort_unstable();
+        if names.is_empty() {
+            return Err(StartError::Settings(
+                "name at least one layout to serve".into(),
+            ));
+        }
+        if let Some(twice) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+            return Err(StartError::Settings(format!(
+                "two layouts describe the table {}; serve only one of them",
+                twice[0]
+            )));
+        }
+        Ok(Self {
+            access: Access::new(&settings)?,
+            scope: Scope::new(&settings, &tables)?,
+            admission: Admission::new(&settings),
+            health: Health::new(store),
+            metrics: Metrics::new(),
+            tables,
+            settings,
+        })
+    }
+
+    pub(crate) fn table_names(&self) -> Vec<&str> {
+        self.tables
+            .iter()
+            .map(|table| table.layout().table())
+            .collect()
+    }
+
+    pub(crate) fn table(&self, name: &str) -> Result<&Table, Problem> {
+        let found = self
+            .tables
+            .iter()
+            .find(|table| table.layout().table() == name);
+        found.ok_or_else(|| {
+            let names = self.table_names().join(", ");
+            let detail = format!("`{name:.200}` is not served here; the tables are {names}");
+            Problem::new(Code::TableNotFound, detail)
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! A request on one table. Handlers can reach a table only through this, which applies the scope.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::Method;
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use hbpage::{Progress, Query, Table};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+
+use crate::admission::{Slot, Work};
+use crate::app::App;
+use crate::parameters::Parameters;
+use crate::problem::{Code, Problem};
+use crate::routes::Route;
+
+const LARGEST_BODY: usize = 1 << 20;
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
+
+pub(crate) struct Call {
+    pub(crate) app: Arc<App>,
+    pub(crate) table: Table,
+    pub(crate) parameters: Parameters,
+    pub(crate) query: Query,
+}
+
+impl FromRequest<Arc<App>> for Call {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        let (mut parts, body) = request.into_parts();
+        let mut query = Query::new();
+        if let Some(scope) = &app.scope {
+            for (field, value) in scope.equalities(&parts.headers)? {
+                query = query.eq(field, value);
+            }
+        }
+        if let Some(progress) = parts.extensions.remove::<Progress>() {
+            query = query.progress(progress);
+        }
+        let name = Path::<String>::from_request_parts(&mut parts, app).await;
+        let table = app.table(name.as_ref().map_or("", |name| name))?;
+        let route = Route::of(parts.uri.path());
+        let mut parameters = Parameters::new(route);
+        parameters.add_encoded(parts.uri.query().unwrap_or_default().as_bytes())?;
+        if parts.method == Method::POST {
+            add_body(&mut parameters, &parts, body).await?;
+        }
+        if matches!(route, Route::Page | Route::Count | Route::Row) {
+            query = query.budget(app.settings.budget);
+        }
+        if let Some(max_age) = app.settings.max_age {
+            query = query.max_age(max_age);
+        }
+        Ok(Self {
+            app: app.clone(),
+            table: table.clone(),
+            query: add_parameters(query, &parameters),
+            parameters,
+        })
+    }
+}
+
+impl Call {
+    /// Waits for a slot, and holds the query to its share of parallel reads.
+    pub(crate) async fn admit(&mut self, work: Work) -> Result<Slot, Problem> {
+        let slot = self.app.admission.admit(work).await?;
+        let asked = self.parameters.number("jobs");
+        let limit = slot.jobs.unwrap_or(self.app.settings.jobs);
+        if let Some(jobs) = asked.map(|asked| limit.min(asked)).or(slot.jobs) {
+            self.query = std::mem::take(&mut self.query).jobs(jobs);
+        }
+        Ok(slot)
+    }
+
+    /// A failure of the library's, as this caller may see it.
+    pub(crate) fn problem(&self, error: hbpage::Error) -> Problem {
+        match self.app.scope {
+            Some(_) => Problem::from(error).discreet(),
+            None => error.into(),
+        }
+    }
+}
+
+async fn add_body(parameters: &mut Parameters, parts: &Parts, body: Body) -> Result<(), Problem> {
+    let body = Limited::new(body, LARGEST_BODY).collect().await;
+    let body = body.map_err(|error| {
+        if error.is::<LengthLimitError>() {
+            Problem::new(Code::BodyTooLarge, "the body is over the limit of 1 MiB")
+        } else {
+            Problem::invalid(format!("cannot read the body: {error}"))
+        }
+    })?;
+    let body = body.to_bytes();
+    let content_type = parts
+        .headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok());
+    let media_type = content_type.and_then(|value| value.split(';').next());
+    match media_type
+        .unwrap_or_default()
+        .trim()
+        .to_ascii_lowercase()
+        .as_str()
+    {
+        _ if body.is_empty() => Ok(()),
+        JSON => parameters.add_json(&body),
+        // `curl -d` calls everything a form.
+        FORM if !body.starts_with(b"{") => parameters.add_encoded(&body),
+        _ => Err(Problem::new(
+            Code::UnsupportedMediaType,
+            format!("send JSON with `Content-Type: {JSON}`, or a form with `{FORM}`"),
+        )),
+    }
+}
+
+fn add_parameters(mut query: Query, parameters: &Parameters) -> Query {
+    let equalities = parameters.all("eq").filter_map(|pair| pair.split_once('='));
+    query = equalities.fold(query, |query, (field, value)| query.eq(field.trim(), value));
+    query = parameters.all("where").fold(query, Query::filter);
+    query = parameters.all("from").fold(query, Query::from);
+    query = parameters.all("to").fold(query, Query::to);
+    query = parameters.all("before").fold(query, Query::before);
+    query = parameters
+        .duration("budget")
+        .into_iter()
+        .fold(query, Query::budget);
+    query = parameters
+        .duration("max_age")
+        .into_iter()
+        .fold(query, Query::max_age);
+    query = parameters
+        .flag("cache_blocks")
+        .into_iter()
+        .fold(query, Query::cache_blocks);
+    let selected = parameters.all("select").flat_map(|names| names.split(','));
+    query
+        .select(selected.map(str::trim))
+        .reverse(parameters.is_set("reverse"))
+}

@@ -1,0 +1,105 @@
+//! Prometheus metrics. No label holds anything that a caller chose.
+
+use std::time::Duration;
+
+use hbpage::Stats;
+use prometheus_client::encoding::{EncodeLabelSet, prometheus_text};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::{Metric, Registry};
+
+use crate::admission::{Admission, Work};
+use crate::routes::Route;
+
+const SECONDS: [f64; 13] = [
+    0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0,
+];
+
+type Label = [(&'static str, &'static str); 1];
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+struct Outcome {
+    route: &'static str,
+    status: u16,
+}
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    requests: Family<Outcome, Counter>,
+    seconds: Family<Label, Histogram, fn() -> Histogram>,
+    running: Family<Label, Gauge>,
+    store_calls: Counter,
+    rows_scanned: Counter,
+    bytes_received: Counter,
+    pub(crate) broken_exports: Counter,
+    pub(crate) lost_log_lines: Counter,
+}
+
+impl Metrics {
+    pub(crate) fn new() -> Self {
+        fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("hbpage");
+        let mut counter = |name, help| add(&mut registry, name, help, Counter::default());
+        let histogram: fn() -> Histogram = || Histogram::new(SECONDS);
+        Self {
+            store_calls: counter("store_calls", "Calls to the store by finished requests"),
+            rows_scanned: counter("store_rows_scanned", "Rows that the store read for them"),
+            bytes_received: counter("store_received_bytes", "Bytes that the store sent for them"),
+            broken_exports: counter(
+                "broken_exports",
+                "Exports that failed after their status was sent",
+            ),
+            lost_log_lines: counter(
+                "lost_log_lines",
+                "Log lines dropped because nothing read the log",
+            ),
+            requests: add(
+                &mut registry,
+                "requests",
+                "Finished requests; status 499 is a client that hung up",
+                Family::default(),
+            ),
+            seconds: add(
+                &mut registry,
+                "request_duration_seconds",
+                "How long requests took",
+                Family::new_with_constructor(histogram),
+            ),
+            running: add(
+                &mut registry,
+                "running",
+                "Pages, counts and exports under way",
+                Family::default(),
+            ),
+            registry,
+        }
+    }
+
+    pub(crate) fn record(&self, route: Route, status: u16, took: Duration, stats: &Stats) {
+        let route = route.name();
+        self.requests
+            .get_or_create(&Outcome { route, status })
+            .inc();
+        self.seconds
+            .get_or_create(&[("route", route)])
+            .observe(took.as_secs_f64());
+        self.store_calls.inc_by(stats.calls);
+        self.rows_scanned.inc_by(stats.rows_scanned);
+        self.bytes_received.inc_by(stats.bytes_received);
+    }
+
+    pub(crate) fn encode(&self, admission: &Admission) -> Result<String, std::fmt::Error> {
+        for work in Work::ALL {
+            let gauge = self.running.get_or_create(&[("work", work.name())]);
+            gauge.set(admission.running(work) as i64);
+        }
+        let mut text = String::new();
+        prometheus_text::encode(&mut text, &self.registry)?;
+        Ok(text)
+    }
+}

@@ -1,0 +1,154 @@
+//! The OpenAPI document: what the handlers declare, completed from the table of parameters.
+
+use hbpage::export::Format;
+use serde_json::{Map, Value, json};
+use utoipa::OpenApi;
+
+use crate::app::App;
+use crate::call::{FORM, JSON};
+use crate::parameters::{Kind, Parameter};
+use crate::problem::{self, Problem};
+use crate::routes::Route;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(
+        title = "hbpage",
+        description = "Pages, counts and exports of histories kept in HBase."
+    ),
+    components(schemas(Problem))
+)]
+pub(crate) struct Outline;
+
+/// Describes this very server: its tables, and its token and scope headers if it has them.
+pub(crate) fn document(declared: utoipa::openapi::OpenApi, app: &App) -> Value {
+    let mut document = json!(declared);
+    for (path, methods) in members(&mut document["paths"]) {
+        let route = Route::of(path);
+        for (method, operation) in members(methods) {
+            complete(operation, route, method == "post", app);
+        }
+    }
+    if app.settings.token.is_some() {
+        document["components"]["securitySchemes"] =
+            json!({"token": {"type": "http", "scheme": "bearer"}});
+    }
+    document
+}
+
+fn members(object: &mut Value) -> impl Iterator<Item = (&String, &mut Value)> {
+    object.as_object_mut().into_iter().flatten()
+}
+
+fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
+    let on_table = Parameter::all_of(route).next().is_some();
+    let mut parameters = Vec::new();
+    let mut failures = vec![("403", "The Host header is not this server's.")];
+    if on_table || route == Route::Tables {
+        failures.push(("400", "The request is wrong."));
+        for (field, header) in app.scope.iter().flat_map(|scope| scope.rules()) {
+            parameters.push(json!({
+                "name": header.as_str(), "in": "header", "required": true,
+                "description": format!("Only rows with this `{field}` are seen."),
+                "schema": {"type": "string", "minLength": 1},
+            }));
+        }
+    }
+    if on_table {
+        failures.extend([
+            ("404", "There is no such table or row."),
+            (
+                "422",
+                "The budget ran out before an exact answer was found.",
+            ),
+            ("502", "The store failed, or refused the server."),
+            (
+                "503",
+                "The server is busy, or the store cannot be reached. See Retry-After.",
+            ),
+        ]);
+        let tables = json!({"type": "string", "enum": app.table_names()});
+        parameters.push(json!({"name": "table", "in": "path", "required": true, "schema": tables}));
+    }
+    if posted {
+        failures.extend([
+            ("413", "The body is over 1 MiB."),
+            ("415", "The body is neither JSON nor a form."),
+        ]);
+        operation["operationId"] = format!("{}_by_post", route.name()).into();
+        operation["requestBody"] = json!({"required": true, "content": {
+            JSON: {"schema": body_schema(route, true)},
+            FORM: {"schema": body_schema(route, false)},
+        }});
+    } else {
+        parameters.extend(Parameter::all_of(route).map(|parameter| {
+            json!({
+                "name": parameter.name, "in": "query", "required": parameter.is_required(),
+                "description": parameter.about, "schema": schema(parameter.kind),
+            })
+        }));
+    }
+    match route {
+        Route::Health => failures.push(("503", "The store does not answer.")),
+        Route::Export => {
+            failures.push((
+                "505",
+                "HTTP/1.0 could not tell a broken export from a whole one.",
+            ));
+            for format in Format::ALL {
+                operation["responses"]["200"]["content"][format.media_type()] = json!({});
+            }
+        }
+        _ => {}
+    }
+    if app.settings.token.is_some() && !route.is_public() {
+        failures.push(("401", "The bearer token is missing or wrong."));
+        operation["security"] = json!([{"token": []}]);
+    }
+    operation["parameters"] = parameters.into();
+    for (status, description) in failures {
+        let content =
+            json!({problem::MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}});
+        operation["responses"][status] = json!({"description": description, "content": content});
+    }
+}
+
+fn body_schema(route: Route, is_json: bool) -> Value {
+    let property = |parameter: &Parameter| {
+        let mut schema = schema(parameter.kind);
+        if is_json && parameter.kind == Kind::Equalities {
+            let by_field = json!({"type": "object", "additionalProperties": {"type": "string"}});
+            schema = json!({"oneOf": [by_field, schema]});
+        }
+        schema["description"] = parameter.about.into();
+        (parameter.name.to_owned(), schema)
+    };
+    let required = Parameter::all_of(route).filter(|p| p.is_required());
+    json!({
+        "type": "object",
+        "properties": Parameter::all_of(route).map(property).collect::<Map<_, _>>(),
+        "required": required.map(|p| p.name).collect::<Vec<_>>(),
+        "additionalProperties": false,
+    })
+}
+
+fn schema(kind: Kind) -> Value {
+    match kind {
+        Kind::Text => json!({"type": "string"}),
+        Kind::List => json!({"type": "array", "items": {"type": "string"}}),
+        Kind::Equalities => json!({"type": "array", "items": {"type": "string", "pattern": "="}}),
+        Kind::Flag => json!({"type": "boolean"}),
+        Kind::Number { min, max } => {
+            json!({"type": "integer", "format": "int64", "minimum": min, "maximum": max})
+        }
+        Kind::PageNumber => json!({"type": "string", "pattern": "^([1-9][0-9]*|last)$"}),
+        Kind::Duration => json!({"type": "string", "pattern": "^([0-9]+(d|h|m|s|ms))+$"}),
+        Kind::Format => {
+            let names: Vec<_> = Format::ALL
+                .iter()
+                .map(|format| format.extension())
+                .collect();
+            json!({"type": "string", "enum": names})
+        }
+    }
+}

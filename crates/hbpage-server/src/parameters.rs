@@ -1,0 +1,272 @@
+//! Request parameters. One table says what each route takes, for the parser and for OpenAPI.
+
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
+use serde_json::Value;
+
+use crate::admission::MOST_JOBS;
+use crate::problem::{Code, Problem};
+use crate::routes::Route;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Text,
+    /// Text that may be given several times.
+    List,
+    /// A list of `FIELD=VALUE`, which JSON may also spell as an object.
+    Equalities,
+    Flag,
+    Number {
+        min: u64,
+        max: u64,
+    },
+    PageNumber,
+    Duration,
+    Format,
+}
+
+pub(crate) struct Parameter {
+    pub(crate) name: &'static str,
+    pub(crate) kind: Kind,
+    routes: &'static [Route],
+    pub(crate) about: &'static str,
+}
+
+const QUERY: &[Route] = &[
+    Route::Page,
+    Route::Count,
+    Route::Export,
+    Route::Explain,
+    Route::Timeline,
+];
+const PAGE: &[Route] = &[Route::Page];
+const EXPORT: &[Route] = &[Route::Export];
+const ROW: &[Route] = &[Route::Row];
+const LARGEST: u64 = i64::MAX as u64;
+
+#[rustfmt::skip]
+const PARAMETERS: &[Parameter] = &[
+    Parameter { name: "eq", kind: Kind::Equalities, routes: QUERY, about: "FIELD=VALUE. The value is taken literally, so this is the safe way to pass a user id." },
+    Parameter { name: "where", kind: Kind::List, routes: QUERY, about: "A condition, such as `status in (paid, sent)`. All are joined by `and`." },
+    Parameter { name: "from", kind: Kind::Text, routes: QUERY, about: "The earliest day or instant, included." },
+    Parameter { name: "to", kind: Kind::Text, routes: QUERY, about: "The latest day or instant, included." },
+    Parameter { name: "before", kind: Kind::Text, routes: QUERY, about: "The day or instant that ends the range, not included." },
+    Parameter { name: "reverse", kind: Kind::Flag, routes: QUERY, about: "Give the rows in the opposite order." },
+    Parameter { name: "select", kind: Kind::List, routes: QUERY, about: "The fields to show, separated by commas." },
+    Parameter { name: "budget", kind: Kind::Duration, routes: QUERY, about: "How long to work, such as `5s`. An export always runs to its end." },
+    Parameter { name: "max_age", kind: Kind::Duration, routes: QUERY, about: "Let numbered pages and totals come from a page map up to this old. `0s` renews the map." },
+    Parameter { name: "jobs", kind: Kind::Number { min: 1, max: MOST_JOBS as u64 }, routes: QUERY, about: "At most this many parallel reads. It cannot raise the server's own limit." },
+    Parameter { name: "cache_blocks", kind: Kind::Flag, routes: QUERY, about: "Whether to fill the region servers' block cache. By default only pages do." },
+    Parameter { name: "size", kind: Kind::Number { min: 1, max: 10_000 }, routes: PAGE, about: "Rows on a page; 20 by default." },
+    Parameter { name: "cursor", kind: Kind::Text, routes: PAGE, about: "The `next` or `prev` of a page of the same query." },
+    Parameter { name: "page", kind: Kind::PageNumber, routes: PAGE, about: "A page number from 1, or `last`." },
+    Parameter { name: "offset", kind: Kind::Number { min: 0, max: LARGEST }, routes: PAGE, about: "How many rows to pass over." },
+    Parameter { name: "tail", kind: Kind::Flag, routes: PAGE, about: "The final `size` rows, with no count." },
+    Parameter { name: "total", kind: Kind::Flag, routes: PAGE, about: "Also count the rows and pages." },
+    Parameter { name: "format", kind: Kind::Format, routes: EXPORT, about: "The file's format; `csv` by default." },
+    Parameter { name: "for_excel", kind: Kind::Flag, routes: EXPORT, about: "Add a byte order mark to CSV or TSV, and disarm formulas." },
+    Parameter { name: "max_rate", kind: Kind::Number { min: 1, max: LARGEST }, routes: EXPORT, about: "At most this many rows a second." },
+    Parameter { name: "key", kind: Kind::Text, routes: ROW, about: "The row's `_key`, with `\\xHH` for other bytes than printable ASCII." },
+];
+
+impl Parameter {
+    pub(crate) fn all_of(route: Route) -> impl Iterator<Item = &'static Self> {
+        PARAMETERS.iter().filter(move |p| p.routes.contains(&route))
+    }
+
+    pub(crate) fn is_required(&self) -> bool {
+        self.name == "key"
+    }
+
+    fn repeats(&self) -> bool {
+        matches!(self.kind, Kind::List | Kind::Equalities)
+    }
+
+    /// Refuses a value of the wrong shape. The library judges fields, times and conditions.
+    fn check(&self, value: &str) -> Result<(), Problem> {
+        let wanted = match self.kind {
+            Kind::Equalities if !value.contains('=') => "FIELD=VALUE".into(),
+            Kind::Flag if flag(value).is_none() => "true or false".into(),
+            Kind::Duration if duration(value).is_none() => "a duration such as 5s or 10m".into(),
+            Kind::Number { min, max } if !value.parse().is_ok_and(|n| (min..=max).contains(&n)) => {
+                format!("a whole number from {min} to {max}")
+            }
+            _ => return Ok(()),
+        };
+        let name = self.name;
+        Err(Problem::invalid(format!(
+            "`{name}` takes {wanted}, not `{value:.60}`"
+        )))
+    }
+}
+
+/// A bare `?reverse` is true, as a bare flag is. Python spells the words with capitals.
+fn flag(value: &str) -> Option<bool> {
+    match value {
+        "" | "1" | "true" | "True" => Some(true),
+        "0" | "false" | "False" => Some(false),
+        _ => None,
+    }
+}
+
+fn duration(value: &str) -> Option<Duration> {
+    if value == "0" {
+        return Some(Duration::ZERO);
+    }
+    let days = jiff::SpanRelativeTo::days_are_24_hours();
+    value
+        .parse::<jiff::Span>()
+        .ok()?
+        .to_duration(days)
+        .ok()?
+        .try_into()
+        .ok()
+}
+
+/// The parameters of one request, each of them known to its route and of the right shape.
+pub(crate) struct Parameters {
+    route: Route,
+    given: Vec<(&'static str, String)>,
+}
+
+impl Parameters {
+    pub(crate) fn new(route: Route) -> Self {
+        let given = Vec::new();
+        Self { route, given }
+    }
+
+    /// Adds those of a query string or a form.
+    pub(crate) fn add_encoded(&mut self, encoded: &[u8]) -> Result<(), Problem> {
+        // A lenient decoder would turn a GBK user id into U+FFFD, and so into an empty page.
+        let decode = |part: &[u8]| {
+            let spaced: Vec<u8> = part
+                .iter()
+                .map(|&b| if b == b'+' { b' ' } else { b })
+                .collect();
+            String::from_utf8(percent_decode(&spaced).collect())
+                .map_err(|_| Problem::invalid("parameters must be percent-encoded UTF-8"))
+        };
+        for pair in encoded
+            .split(|&b| b == b'&')
+            .filter(|pair| !pair.is_empty())
+        {
+            let mut parts = pair.splitn(2, |&b| b == b'=');
+            let parameter = self.find(&decode(parts.next().unwrap_or_default())?)?;
+            self.add(parameter, decode(parts.next().unwrap_or_default())?)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the members of a JSON object. A null is left out, so `next` can be passed as it came.
+    pub(crate) fn add_json(&mut self, body: &[u8]) -> Result<(), Problem> {
+        let members: serde_json::Map<_, _> = serde_json::from_slice(body)
+            .map_err(|error| Problem::invalid(format!("the body is not a JSON object: {error}")))?;
+        for (name, value) in members {
+            let parameter = self.find(&name)?;
+            let text = |value: Value| match value {
+                Value::String(text) => Ok(text),
+                Value::Bool(_) => Ok(value.to_string()),
+                // A longer or fractional number has already been rounded.
+                Value::Number(number) if !number.is_f64() => Ok(number.to_string()),
+                _ => Err(Problem::invalid(format!(
+                    "`{name}` cannot take {:.60}; give it a string",
+                    value.to_string()
+                ))),
+            };
+            match value {
+                Value::Null => {}
+                Value::Array(values) if parameter.repeats() => {
+                    for value in values {
+                        self.add(parameter, text(value)?)?;
+                    }
+                }
+                Value::Object(fields) if parameter.kind == Kind::Equalities => {
+                    for (field, value) in fields {
+                        self.add(parameter, format!("{field}={}", text(value)?))?;
+                    }
+                }
+                value => self.add(parameter, text(value)?)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn find(&self, name: &str) -> Result<&'static Parameter, Problem> {
+        let known = || Parameter::all_of(self.route);
+        known().find(|p| p.name == name).ok_or_else(|| {
+            let name = format!("{name:.60}");
+            let names: Vec<_> = known().map(|p| p.name).collect();
+            let alike = |known: &&&str| strsim::normalized_damerau_levenshtein(known, &name) > 0.7;
+            let remedy = match names.iter().find(alike) {
+                Some(known) => format!("did you mean `{known}`?"),
+                None if names.is_empty() => "this route takes none".into(),
+                None if names.contains(&"eq") => format!(
+                    "a field is tested by eq={name}=VALUE, and this route takes {}",
+                    names.join(", ")
+                ),
+                None => format!("this route takes {}", names.join(", ")),
+            };
+            let detail = format!("unknown parameter `{name}`; {remedy}");
+            Problem::new(Code::UnknownParameter, detail)
+        })
+    }
+
+    fn add(&mut self, parameter: &'static Parameter, value: String) -> Result<(), Problem> {
+        let name = parameter.name;
+        if !parameter.repeats() && self.text(name).is_some() {
+            return Err(Problem::invalid(format!(
+                "`{name}` is given twice; give it once"
+            )));
+        }
+        parameter.check(&value)?;
+        self.given.push((name, value));
+        Ok(())
+    }
+
+    pub(crate) fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        let named = self.given.iter().filter(move |(given, _)| *given == name);
+        named.map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn text(&self, name: &'static str) -> Option<&str> {
+        self.all(name).next()
+    }
+
+    pub(crate) fn flag(&self, name: &'static str) -> Option<bool> {
+        flag(self.text(name)?)
+    }
+
+    pub(crate) fn is_set(&self, name: &'static str) -> bool {
+        self.flag(name) == Some(true)
+    }
+
+    pub(crate) fn number<N: std::str::FromStr>(&self, name: &'static str) -> Option<N> {
+        self.text(name)?.parse().ok()
+    }
+
+    pub(crate) fn duration(&self, name: &'static str) -> Option<Duration> {
+        duration(self.text(name)?)
+    }
+
+    /// All but some as the start of a query string, with `&` after each.
+    pub(crate) fn encode_without(&self, omitted: &[&str]) -> String {
+        let mut encoded = String::new();
+        for (name, value) in self
+            .given
+            .iter()
+            .filter(|(name, _)| !omitted.contains(name))
+        {
+            encoded.extend([name, "="]);
+            encoded.extend(utf8_percent_encode(value, RESERVED));
+            encoded.push('&');
+        }
+        encoded
+    }
+}

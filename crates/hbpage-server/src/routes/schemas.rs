@@ -1,0 +1,76 @@
+//! The JSON of the library's types, described for OpenAPI. The schemathesis run holds the two together.
+
+#![expect(dead_code, reason = "only the derived schemas are used")]
+
+use std::collections::BTreeMap;
+
+use utoipa::ToSchema;
+
+/// The selected fields by name. Timestamps are RFC 3339, decimals are strings, ints keep every
+/// digit, and bytes use `\xHH`. A row that does not fit the layout also has `_key` and `_error`.
+#[derive(ToSchema)]
+pub(super) struct Row(BTreeMap<String, serde_json::Value>);
+
+#[derive(ToSchema)]
+pub(super) struct Page {
+    rows: Vec<Row>,
+    /// The cursor of the following page; null at the end.
+    #[schema(required)]
+    next: Option<String>,
+    /// The cursor of the preceding page; null at the start.
+    #[schema(required)]
+    prev: Option<String>,
+    /// How many rows precede this page; null on a page reached by cursor.
+    #[schema(required)]
+    offset: Option<u64>,
+    /// The budget cut this page short. Its cursor continues the search.
+    partial: bool,
+    /// When the oldest part of the page map was counted, if one was used.
+    #[schema(required, format = DateTime)]
+    as_of: Option<String>,
+    #[schema(required)]
+    total: Option<Total>,
+    stats: Stats,
+}
+
+#[derive(ToSchema)]
+struct Total {
+    rows: u64,
+    pages: u64,
+    /// False if the budget ran out, which makes these lower bounds.
+    exact: bool,
+}
+
+#[derive(ToSchema)]
+pub(super) struct Count {
+    rows: u64,
+    /// False if the budget ran out, which makes `rows` a lower bound.
+    exact: bool,
+    /// When the oldest part of the page map was counted, if one was used.
+    #[schema(required, format = DateTime)]
+    as_of: Option<String>,
+    stats: Stats,
+}
+
+/// What the answer cost. Its members may change, and under a scope they are zero.
+#[derive(ToSchema)]
+struct Stats {
+    calls: u64,
+    rows_scanned: u64,
+    bytes_received: u64,
+}
+
+/// The plan in words, whose wording may change.
+#[derive(ToSchema)]
+pub(super) struct Explanation {
+    /// The key ranges to read, or the first few of them.
+    ranges: Vec<String>,
+    range_count: u64,
+    buckets: u64,
+    /// What the store filters.
+    server: Vec<String>,
+    /// What hbpage filters.
+    client: Vec<String>,
+    notes: Vec<String>,
+    warnings: Vec<String>,
+}

@@ -1,0 +1,140 @@
+//! One request from start to end: the access check, the route, then its log line and metrics.
+
+use std::fmt::Write;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::task::{Poll, ready};
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, Method, Request, Uri};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
+use hbpage::Progress;
+use hyper::body::Incoming;
+use tower_service::Service;
+
+use crate::app::App;
+use crate::log::Log;
+use crate::problem::Problem;
+use crate::routes::Route;
+
+/// nginx's status for a request that ended before its answer did.
+const HUNG_UP: u16 = 499;
+
+/// One client's connection.
+pub(crate) struct Visitor {
+    pub(crate) app: Arc<App>,
+    pub(crate) router: Router,
+    pub(crate) log: Log,
+    pub(crate) address: IpAddr,
+}
+
+/// Reports when it is dropped, which is also how a request ends when its client hangs up.
+struct Visit {
+    visitor: Arc<Visitor>,
+    method: Method,
+    uri: Uri,
+    route: Route,
+    began: Instant,
+    progress: Progress,
+    status: u16,
+    problem: Option<Problem>,
+    breakage: Option<String>,
+}
+
+pub(crate) async fn answer(visitor: Arc<Visitor>, mut request: Request<Incoming>) -> Response {
+    let mut visit = Visit {
+        visitor,
+        method: request.method().clone(),
+        uri: request.uri().clone(),
+        route: Route::of(request.uri().path()),
+        began: Instant::now(),
+        progress: Progress::default(),
+        status: HUNG_UP,
+        problem: None,
+        breakage: None,
+    };
+    let mut response = match visit
+        .visitor
+        .app
+        .access
+        .check(visit.route, request.headers())
+    {
+        Err(problem) => problem.into_response(),
+        Ok(()) => {
+            request.extensions_mut().insert(visit.progress.clone());
+            let Ok(response) = visit.visitor.router.clone().call(request).await;
+            response
+        }
+    };
+    let headers = response.headers_mut();
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    visit.problem = response.extensions_mut().remove();
+    let status = response.status().as_u16();
+    if response.body().size_hint().exact().is_none() {
+        return response.map(|body| visit.follow(status, body));
+    }
+    visit.status = status;
+    response
+}
+
+impl Visit {
+    /// Stays with a streamed body until it ends.
+    fn follow(mut self, status: u16, body: Body) -> Body {
+        let mut chunks = body.into_data_stream();
+        Body::from_stream(stream::poll_fn(move |context| {
+            // Named whole, or the closure would take only the fields that it sets.
+            let visit = &mut self;
+            let chunk = ready!(chunks.poll_next_unpin(context));
+            match &chunk {
+                Some(Ok(_)) => {}
+                Some(Err(error)) => {
+                    (visit.status, visit.breakage) = (status, Some(error.to_string()))
+                }
+                None => visit.status = status,
+            }
+            Poll::Ready(chunk)
+        }))
+    }
+
+    /// The query string is left out: it holds users' ids.
+    fn write_line(&self, line: &mut String, milliseconds: f64, scanned: u64) -> std::fmt::Result {
+        let path = self.uri.path();
+        write!(
+            line,
+            "time={:.3} client={} method={} path={:?} status={} ms={milliseconds:.1} scanned={scanned}",
+            jiff::Timestamp::now(),
+            self.visitor.address,
+            self.method,
+            &path[..path.floor_char_boundary(200)],
+            self.status,
+        )?;
+        if let Some(problem) = &self.problem {
+            write!(line, " code={}", serde_json::json!(problem.code))?;
+        }
+        match (self.problem.as_ref().and_then(Problem::cause)).or(self.breakage.as_deref()) {
+            Some(cause) => write!(line, " error={cause:?}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        let (took, stats) = (self.began.elapsed(), self.progress.stats());
+        let metrics = &self.visitor.app.metrics;
+        metrics.record(self.route, self.status, took, &stats);
+        if self.breakage.is_some() {
+            metrics.broken_exports.inc();
+        }
+        let mut line = String::with_capacity(160);
+        let written = self.write_line(&mut line, took.as_secs_f64() * 1e3, stats.rows_scanned);
+        if written.is_err() || !self.visitor.log.write(line) {
+            metrics.lost_log_lines.inc();
+        }
+    }
+}

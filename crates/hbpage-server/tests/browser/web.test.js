@@ -1,0 +1,231 @@
+import assert from "node:assert/strict";
+import { readFileSync, writeFileSync } from "node:fs";
+import { after, test } from "node:test";
+import { column, hbpage, launch, openTab, serve, shows } from "./support.js";
+
+const SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)>";
+const ODD_KEY = "\\x00\\xFF\\x5C\\xE7\\x94\\xA8\\xE6\\x88\\xB7";
+const ODD_LAYOUT = `table = "odd"
+key = "{name}"
+[fields]
+name = { type = "bytes" }
+long = { type = "int", encoding = "java", column = "d:long" }
+note = { type = "text", column = "d:note" }
+`;
+const oddRows = [
+  `{"name": ${JSON.stringify(ODD_KEY)}, "long": 9007199254740993, "note": "${SCRIPT}"}`,
+  '{"name": "a", "long": -9223372036854775807, "note": "=1+1 \\" 12345678901234567890 用户\\u202e\\n"}',
+  '{"name": "b", "long": 1234567890123456789, "note": ""}',
+];
+
+hbpage(["demo"]);
+writeFileSync("odd.toml", ODD_LAYOUT);
+hbpage(["load", "odd.toml", "-"], oddRows.join("\n"));
+writeFileSync("misfit.toml", ODD_LAYOUT.replace(', encoding = "java"', ""));
+hbpage(["load", "misfit.toml", "-"], '{"name": "c", "long": 123}');
+
+const LAYOUTS = ["layouts/orders.toml", "layouts/events.toml", "odd.toml"];
+const U1 = "/?table=order_his&eq=user%3Du1";
+const [server, browser] = await Promise.all([serve(["serve", ...LAYOUTS]), launch()]);
+after(() => Promise.all([server.stop(), browser.close()]));
+
+async function open(t, path, options) {
+  const page = await openTab(t, browser, server.url, options);
+  await page.goto(path);
+  return page;
+}
+
+/** The amounts of u1's orders, as the command line gives them. */
+function amounts(...flags) {
+  const page = hbpage(["page", LAYOUTS[0], "--eq", "user=u1", "--format", "json", ...flags]);
+  return JSON.parse(page).rows.map((row) => row.amount);
+}
+
+async function saved(page, label) {
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByLabel(label).click()]);
+  return { name: download.suggestedFilename(), bytes: readFileSync(await download.path()) };
+}
+
+test("the form filters, and Back and a reload keep the state", async (t) => {
+  const page = await open(t, "/");
+  await page.getByLabel("user", { exact: true }).fill("u1");
+  await page.keyboard.press("Enter");
+  await shows(page, "#total", /^1,234 rows$/);
+
+  const condition = "status in (paid, sent) and amount >= 20";
+  await page.getByLabel("From", { exact: true }).fill("2024-03-01");
+  await page.getByLabel("To", { exact: true }).fill("2024-06-30");
+  await page.getByLabel("Condition").fill(condition);
+  await page.getByRole("button", { name: "Apply" }).click();
+  await page.getByRole("button", { name: "Reverse" }).click();
+  const expected = amounts("--from", "2024-03-01", "--to", "2024-06-30", "--where", condition, "--reverse");
+  assert.deepEqual(await column(page, "amount"), expected);
+
+  await page.getByRole("button", { name: "Plan" }).click();
+  await page.reload();
+  await shows(page, "#plan", "1 key range");
+  assert.deepEqual(await column(page, "amount"), expected);
+  assert.equal(await page.getByLabel("Condition").inputValue(), condition);
+
+  await page.evaluate(() => history.go(-3));
+  await shows(page, "#total", /^1,234 rows$/);
+  assert.equal(await page.getByLabel("Condition").inputValue(), "");
+});
+
+test("every way of paging shows the right rows", async (t) => {
+  const page = await open(t, U1);
+  const isAt = async (position, ...flags) => {
+    await shows(page, "#position", `Rows ${position} of 1,234`);
+    assert.deepEqual(await column(page, "amount"), amounts(...flags));
+  };
+  await isAt("1–20");
+  assert.ok(await page.getByLabel("Previous page").isDisabled());
+  await page.getByLabel("Next page").click();
+  await isAt("21–40", "--page", "2");
+  await page.keyboard.press("ArrowRight");
+  await page.reload();
+  await isAt("41–60", "--page", "3");
+  await page.getByLabel("Page 5").click();
+  await isAt("81–100", "--page", "5");
+  await page.getByLabel("Last page").click();
+  await isAt("1,221–1,234", "--page", "last");
+  assert.ok(await page.getByLabel("Next page").isDisabled());
+  await page.keyboard.press("ArrowLeft");
+  await isAt("1,201–1,220", "--page", "61");
+  await page.keyboard.press("g");
+  await page.keyboard.type("37\n");
+  await isAt("721–740", "--page", "37");
+  await page.locator("#size").selectOption("50");
+  await isAt("701–750", "--page", "15", "--size", "50");
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("Shift+ArrowLeft");
+  await isAt("1–50", "--size", "50");
+});
+
+test("rows never wait for the total, which can be renewed", async (t) => {
+  const page = await openTab(t, browser, server.url);
+  const held = [];
+  await page.route("**/count", (route) => held.push(route), { times: 1 });
+  await page.goto(U1);
+  assert.equal((await column(page, "amount")).length, 20);
+  await page.getByLabel("Next page").click();
+  await shows(page, "#position", /^Rows 21–40$/);
+  await shows(page, "#total-age", "Counting…");
+  await held[0].fulfill({ json: { rows: 700, exact: false, as_of: null } });
+  await shows(page, "#total", /^1,234 rows$/);
+  await shows(page, "#total-age", /^counted /);
+
+  const [renewal] = await Promise.all([page.waitForRequest("**/count"), page.getByLabel("Count again").click()]);
+  assert.match(renewal.postData(), /max_age=0s/);
+  await shows(page, "#total-age", "counted just now");
+});
+
+test("a bar of the chart narrows the range to its rows", async (t) => {
+  for (const [path, clicks] of [[`${U1}&from=2024-01-04`, 2], ["/?table=events", 2]]) {
+    const page = await open(t, path);
+    for (let click = 0; click < clicks; click++) {
+      const bar = page.locator("#bars button:enabled").first();
+      const rows = (await bar.getAttribute("aria-label")).split(": ")[1];
+      await bar.click();
+      await shows(page, "#total", new RegExp(`^${rows}$`));
+    }
+  }
+});
+
+test("a preset is a range of days in the table's zone", async (t) => {
+  const page = await openTab(t, browser, server.url);
+  await page.clock.setFixedTime("2024-03-31T17:00:00Z");
+  await page.goto(U1);
+  await page.locator("#preset").selectOption("Last month");
+  assert.match(page.url(), /from=2024-03-01&to=2024-03-31/);
+  assert.deepEqual(await column(page, "amount"), amounts("--from", "2024-03-01", "--to", "2024-03-31"));
+});
+
+test("cells stay text and keep every digit", async (t) => {
+  const page = await open(t, U1);
+  await page.getByLabel("Table").selectOption("odd");
+  await shows(page, "#total", "4 rows");
+  assert.deepEqual(await column(page, "name"), [ODD_KEY, "a", "b", "c"]);
+  assert.deepEqual(await column(page, "long"), ["9007199254740993", "-9223372036854775807", "1234567890123456789", "–"]);
+  assert.deepEqual(await column(page, "note"), [SCRIPT, '=1+1 " 12345678901234567890 用户\\u202E\\n', '""', "–"]);
+  await shows(page, "#notice", "does not fit 1 row");
+
+  await page.locator("tbody tr").first().click();
+  await page.reload();
+  for (const text of [SCRIPT, "9007199254740993", ODD_KEY]) await shows(page, "#detail dd", text);
+  assert.equal(await page.locator("main script, main img, dialog script, dialog img").count(), 0);
+
+  await page.keyboard.press("Escape");
+  const csv = (await saved(page, "Download as CSV")).bytes.toString();
+  assert.ok(csv.startsWith(`\ufeffname,long,note`) && csv.includes(`${ODD_KEY},`) && csv.includes(`"'=1+1`), csv);
+  assert.ok(csv.includes("9007199254740993") && csv.includes("1234567890123456789"), csv);
+});
+
+test("a row's key is taken apart", async (t) => {
+  const page = await open(t, "/?table=events&eq=user%3Du42");
+  const [, uid] = await column(page, "uid");
+  await page.keyboard.type("jj\n");
+  await shows(page, "#detail", "stored as");
+  const [user, at, id] = await page.locator(".whole-key .tint").allTextContents();
+  assert.deepEqual([user, at.length, id], ["u42", 19, uid.padStart(19, "0")]);
+  await page.goBack();
+  await page.locator("#detail").waitFor({ state: "hidden" });
+});
+
+test("errors and empty results say what to do", async (t) => {
+  const page = await open(t, U1);
+  await page.getByLabel("Condition").fill("note = '😀' and amont > 5");
+  await page.keyboard.press("Enter");
+  await shows(page, "#filter-error mark", /^amont$/);
+  await shows(page, "#filter-error span", "amount");
+
+  await page.getByLabel("Condition").fill("amount < 0");
+  await page.keyboard.press("Enter");
+  await shows(page, ".state", "No rows match");
+  assert.ok(await page.locator("#filter-error").isHidden());
+
+  await page.route("**/page", (route) => route.abort(), { times: 1 });
+  await page.getByRole("button", { name: "Clear the filters" }).click();
+  await page.getByRole("button", { name: "Try again" }).click();
+  assert.equal((await column(page, "amount")).length, 20);
+
+  for (const [path, title] of [[`${U1}&page=999`, "Nothing on this page"], [`${U1}&cursor=x`, "no longer fits"], ["/?table=x", "No such table"]]) {
+    await page.goto(path);
+    await shows(page, ".state", title);
+  }
+});
+
+test("with a token and a scope, it asks once, pages and downloads", async (t) => {
+  const guarded = await serve(["serve", LAYOUTS[0], "--scope", "user=X-User"], { HBPAGE_TOKEN: "s3cret" });
+  t.after(guarded.stop);
+  const page = await openTab(t, browser, guarded.url, { extraHTTPHeaders: { "X-User": "u1" } });
+  await page.goto("/");
+  await page.getByLabel("Bearer token").fill("wrong");
+  await page.keyboard.press("Enter");
+  await shows(page, "#token-error", "refused");
+  await page.getByLabel("Bearer token").fill("s3cret");
+  await page.keyboard.press("Enter");
+  await shows(page, "#total", /^1,234 rows$/);
+  assert.equal(await page.getByLabel("user", { exact: true }).count(), 0);
+
+  const csv = await saved(page, "Download as CSV");
+  assert.equal(csv.name, "order_his.csv");
+  assert.equal(csv.bytes.toString(), hbpage(["export", LAYOUTS[0], "--eq", "user=u1", "--for-excel", "--out", "-"]));
+  const excel = await saved(page, "Download as Excel");
+  assert.deepEqual([excel.name, excel.bytes.includes("xl/worksheets/sheet1.xml")], ["order_his.xlsx", true]);
+
+  await page.route("**/export", (route) => route.abort());
+  await page.getByLabel("Download as CSV").click();
+  await shows(page, "#download", "nothing was saved");
+});
+
+test("a narrow dark screen needs no sideways scrolling of the page", async (t) => {
+  const page = await open(t, `${U1}&page=30&plan=true`, { viewport: { width: 360, height: 700 }, colorScheme: "dark" });
+  await shows(page, "#position", "of 1,234");
+  await page.locator("#bars button").first().waitFor();
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+  assert.equal(await background(), "rgb(15, 18, 19)");
+  await page.getByLabel("Switch between light and dark").click();
+  assert.equal(await background(), "rgb(245, 246, 246)");
+});

@@ -1,0 +1,161 @@
+// The form made from a table's layout.
+
+import { byId, el, fill } from "./dom.js";
+import { addDays, isDay, sentence } from "./format.js";
+import { FIRST_PAGE, NO_FILTERS, go } from "./state.js";
+
+/** @import { Problem, Table } from "./api.js" */
+/** @import { State } from "./state.js" */
+
+const form = byId("filters", HTMLFormElement);
+const from = byId("from", HTMLInputElement);
+const end = byId("end", HTMLInputElement);
+const preset = byId("preset", HTMLSelectElement);
+const where = byId("where", HTMLInputElement);
+const keyFields = byId("key-fields");
+
+/** Whether the range leaves out its end, as it does after a click on a bar shorter than a day. */
+let endsBefore = false;
+
+/** @param {boolean} before */
+function setEndsBefore(before) {
+  endsBefore = before;
+  byId("end-label").textContent = before ? "Before" : "To";
+}
+
+/**
+ * Named ranges of days, in the table's time zone.
+ * @param {Table} table
+ * @returns {[name: string, from: string, to: string][]}
+ */
+function presets(table) {
+  const today = new Date(Date.now() + table.utc_offset * 1000).toISOString().slice(0, 10);
+  const monthOf = (/** @type {string} */ day) => `${day.slice(0, 7)}-01`;
+  const lastMonthEnd = addDays(monthOf(today), -1);
+  const year = Number(today.slice(0, 4));
+  return [
+    ["Any time", "", ""],
+    ["Today", today, today],
+    ["Last 7 days", addDays(today, -6), today],
+    ["Last 30 days", addDays(today, -29), today],
+    ["This month", monthOf(today), today],
+    ["Last month", monthOf(lastMonthEnd), lastMonthEnd],
+    ["This year", `${year}-01-01`, today],
+    ["Last year", `${year - 1}-01-01`, `${year - 1}-12-31`],
+  ];
+}
+
+/**
+ * A condition that would be valid on this table.
+ * @param {Table} table
+ */
+function example(table) {
+  const fields = table.fields.toReversed();
+  const number = fields.find(({ type, key }) => !key && ["int", "float", "decimal"].includes(type));
+  const text = fields.find(({ type }) => type === "text");
+  const parts = [number && `${number.name} >= 100`, text && `${text.name} like 'a%'`].filter(Boolean);
+  return `For example: ${parts.join(" and ") || "_written >= 2024-03-01"}`;
+}
+
+/**
+ * An input for each key field, and for any other equality in the URL, so that none applies unseen.
+ * @param {Table} table
+ * @param {string[]} equalities
+ */
+function equalityInputs(table, equalities) {
+  const inputs = table.fields
+    .filter(({ name, key }) => key && name !== table.time && !table.scope.includes(name))
+    .map(({ name }) => ({ name, value: "" }));
+  for (const equality of equalities) {
+    const [name = "", ...rest] = equality.split("=");
+    const free = inputs.find((input) => input.name === name && !input.value);
+    if (free) free.value = rest.join("=");
+    else inputs.push({ name, value: rest.join("=") });
+  }
+  return inputs.map(({ name, value }, index) => {
+    const id = `eq-${index}`;
+    const input = el("input", { id, value, placeholder: "Any", autocapitalize: "off" });
+    input.dataset.field = name;
+    const label = el("label", { htmlFor: id }, name);
+    return el("div", { className: "field" }, label, input);
+  });
+}
+
+/**
+ * @param {Table} table
+ * @param {State} state
+ */
+export function showFilters(table, state) {
+  const focused = document.activeElement?.id;
+  keyFields.replaceChildren(...equalityInputs(table, state.eq));
+  if (focused?.startsWith("eq-")) document.getElementById(focused)?.focus();
+
+  byId("range").hidden = table.time === null;
+  byId("range-label").textContent = `${table.time} · ${table.timezone}`;
+  from.value = state.from;
+  end.value = state.to || state.before;
+  setEndsBefore(!state.to && state.before !== "");
+  for (const input of [from, end]) input.closest(".field")?.classList.toggle("long", input.value.length > 10);
+
+  const ranges = presets(table);
+  const custom = el("option", { hidden: true }, "Custom");
+  preset.replaceChildren(...ranges.map(([name]) => el("option", {}, name)), custom);
+  preset.value = ranges.find(([, first, last]) => !endsBefore && first === from.value && last === end.value)?.[0] ?? "Custom";
+  preset.onchange = () => {
+    [, from.value, end.value] = ranges[preset.selectedIndex] ?? ["", "", ""];
+    setEndsBefore(false);
+    form.requestSubmit();
+  };
+
+  where.value = state.where;
+  where.placeholder = example(table);
+  form.hidden = false;
+}
+
+/**
+ * Shows what is wrong with the filters under them, with the faulty part of a condition marked.
+ * @param {Problem} [problem]
+ */
+export function showFilterProblem(problem) {
+  const box = byId("filter-error");
+  where.ariaInvalid = String(problem?.place !== undefined);
+  if (!problem) return fill(box);
+  fill(box, el("span", {}, sentence(problem.message)));
+  if (!problem.place) return;
+  const { condition, start, end } = problem.place;
+  const characters = [...condition];
+  const part = (/** @type {number} */ first, /** @type {number} */ stop) => characters.slice(Math.max(first, 0), stop).join("");
+  box.append(el("code", {}, part(start - 80, start), el("mark", {}, part(start, end) || "\u00a0\u00a0"), part(end, end + 80)));
+  if (where.value === condition) where.setSelectionRange(part(0, start).length, part(0, end).length);
+}
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  const filled = [...keyFields.querySelectorAll("input")].filter(({ value }) => value !== "");
+  const last = end.value.trim();
+  go({
+    ...FIRST_PAGE,
+    eq: filled.map(({ dataset, value }) => `${dataset.field}=${value}`),
+    where: where.value.trim(),
+    from: from.value.trim(),
+    to: endsBefore ? "" : last,
+    before: endsBefore ? last : "",
+  });
+};
+
+byId("clear").onclick = () => {
+  form.reset();
+  go({ ...FIRST_PAGE, ...NO_FILTERS });
+};
+
+for (const input of [from, end]) {
+  const calendar = byId(`${input.id}-day`, HTMLInputElement);
+  byId(`${input.id}-pick`).onclick = () => {
+    calendar.value = isDay(input.value) ? input.value : "";
+    calendar.showPicker();
+  };
+  calendar.onchange = () => {
+    input.value = calendar.value;
+    if (input === end) setEndsBefore(false);
+  };
+}
