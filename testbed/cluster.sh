@@ -105,14 +105,22 @@ stop_after() {
   stop
 }
 
+show_complaints() {
+  local node
+  for node in "${nodes[@]}"; do
+    echo "== $node"
+    awk '!/^\t| INFO /' "$dir/$node.log" | tail -n 15 | cut -c -400
+  done
+}
+
 # The control process publishes its port once the cluster serves tables.
 await_ready() {
   local deadline=$((SECONDS + 300)) node
   until [[ -f $dir/control.port ]]; do
     for node in "${nodes[@]}"; do
       if ! running "$node" || ((SECONDS > deadline)); then
-        tail -n 40 "$dir"/*.log | cut -c -400 >&2
-        die "HBase $version did not start; the ends of its logs are above"
+        show_complaints >&2
+        die "HBase $version did not start; the last complaints in its logs are above"
       fi
     done
     sleep 0.5
