@@ -139,8 +139,8 @@ impl fmt::Display for Error {
         );
         let columns = unicode_width::UnicodeWidthStr::width;
         let (indent, carets) = (
-            " ".repeat(columns(&*before)),
-            "^".repeat(columns(&*faulty).max(1)),
+            " ".repeat(columns(before.as_str())),
+            "^".repeat(columns(faulty.as_str()).max(1)),
         );
         write!(f, "\n  {before}{faulty}{after}\n  {indent}{carets}")
     }

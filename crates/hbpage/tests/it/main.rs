@@ -1,3 +1,9 @@
-//! Tests of the library through its public API.
+//! The library, as its users call it.
 
+mod cases;
 mod faults;
+mod long;
+mod maps;
+mod planning;
+mod promise;
+mod rig;

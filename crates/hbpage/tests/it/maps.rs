@@ -1,0 +1,190 @@
+//! Page maps: what they spare, and what must never make them wrong.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use hbpage::{At, Page, PageRequest, Progress, Query, Store, Table};
+
+use crate::rig::{Rig, Where, bare_rows, keys, on_both_stores};
+
+on_both_stores!(
+    a_map_spares_untouched_rows,
+    a_table_made_again_is_counted_again,
+    concurrent_requests_share_one_count,
+    no_cache_file_makes_a_page_wrong
+);
+
+const ROWS: u64 = 4000;
+
+fn key(n: u64) -> String {
+    format!("k{n:05}")
+}
+
+fn mapped() -> Query {
+    Query::new().max_age(Duration::from_secs(600))
+}
+
+async fn history(place: Where) -> Rig {
+    let rig = Rig::new(place, &[key(1000), key(2500)]).await;
+    rig.seed(&bare_rows((0..ROWS).map(key))).await;
+    rig
+}
+
+fn view(rig: &Rig, store: &Store) -> Table {
+    store.table(rig.plain_table().layout().clone())
+}
+
+/// Asserts the row at offset 3,000, and the total.
+async fn jump(table: &Table, query: &Query, row: u64, total: u64) -> Page {
+    let page = table
+        .page(
+            query,
+            PageRequest::new(At::Offset(3000)).size(1).total(true),
+        )
+        .await
+        .unwrap();
+    assert_eq!(
+        (keys(&page), page.total.unwrap().rows),
+        (vec![key(row)], total)
+    );
+    page
+}
+
+async fn a_map_spares_untouched_rows(place: Where) {
+    let rig = history(place).await;
+    let table = view(&rig, &rig.reopen().bookmark_every(8).open().unwrap());
+    let first = jump(&table, &mapped(), 3000, ROWS).await;
+    assert!(first.stats.rows_scanned >= ROWS && first.as_of.is_some());
+    // Only a scan of flushed files can pass old cells unread.
+    rig.java.iter().for_each(|java| java.flush());
+    let back = jump(&table, &mapped().reverse(true), 999, ROWS).await;
+    assert!(
+        back.stats.rows_scanned < 20 && back.as_of == first.as_of,
+        "{:?}",
+        back.stats
+    );
+
+    rig.put(&bare_rows(["a", "k00500x", "z"])).await;
+    rig.delete(&[key(7)]).await;
+    let after = jump(&table, &mapped(), 2999, ROWS + 2).await;
+    assert!(
+        place == Where::Embedded || (after.stats.rows_scanned < 100 && after.as_of == first.as_of),
+        "{:?}",
+        after.stats
+    );
+
+    let afresh = jump(
+        &table,
+        &Query::new().max_age(Duration::ZERO),
+        2999,
+        ROWS + 2,
+    )
+    .await;
+    assert!(afresh.stats.rows_scanned >= ROWS && afresh.as_of > first.as_of);
+}
+
+#[tokio::test]
+#[ignore = "needs HBase"]
+async fn a_map_stays_right_while_regions_move_split_and_merge() {
+    let rig = history(Where::HBase).await;
+    let (table, java) = (rig.plain_table(), rig.java.as_ref().unwrap());
+    java.flush();
+    jump(&table, &mapped(), 3000, ROWS).await;
+    java.move_region(key(0));
+    assert!(jump(&table, &mapped(), 3000, ROWS).await.stats.rows_scanned < 200);
+
+    // The compactions leave no trace of the deletes but the new regions.
+    rig.delete(&[key(1)]).await;
+    java.split(key(500));
+    java.major_compact();
+    assert!(
+        jump(&table, &mapped(), 3001, ROWS - 1)
+            .await
+            .stats
+            .rows_scanned
+            < ROWS
+    );
+    rig.delete(&[key(2000)]).await;
+    java.merge(key(2500));
+    java.major_compact();
+    jump(&table, &mapped(), 3002, ROWS - 2).await;
+}
+
+async fn a_table_made_again_is_counted_again(place: Where) {
+    let rig = history(place).await;
+    let table = view(&rig, &rig.reopen().open().unwrap());
+    jump(&table, &mapped(), 3000, ROWS).await;
+    rig.store.drop_table(&rig.name).await.unwrap();
+    rig.create().await;
+    rig.seed(&bare_rows((100..3500).map(key))).await;
+    jump(&table, &mapped(), 3100, 3400).await;
+}
+
+async fn concurrent_requests_share_one_count(place: Where) {
+    let rig = history(place).await;
+    rig.java.iter().for_each(|java| java.flush());
+    let (table, progress) = (rig.plain_table(), Progress::default());
+    let query = mapped().progress(progress.clone());
+    let counts = try_join_all((0..8).map(|_| table.count(&query)))
+        .await
+        .unwrap();
+    assert!(counts.iter().all(|count| count.rows == ROWS));
+    assert!(
+        progress.stats().rows_scanned < 2 * ROWS,
+        "{:?}",
+        progress.stats()
+    );
+}
+
+async fn no_cache_file_makes_a_page_wrong(place: Where) {
+    let rig = history(place).await;
+    rig.java.iter().for_each(|java| java.flush());
+    let cache = rig.directory.path().join("cache");
+    let process = || view(&rig, &rig.reopen().cache_dir(&cache).open().unwrap());
+    jump(&process(), &mapped(), 3000, ROWS).await;
+    assert!(
+        jump(&process(), &mapped(), 3000, ROWS)
+            .await
+            .stats
+            .rows_scanned
+            < 200
+    );
+
+    let file = std::fs::read_dir(&cache)
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    let intact = std::fs::read(&file).unwrap();
+    let mut flipped = intact.clone();
+    flipped[intact.len() / 2] ^= 1;
+    for damaged in [&flipped, &intact[..intact.len() / 2], b""] {
+        std::fs::write(&file, damaged).unwrap();
+        assert!(
+            jump(&process(), &mapped(), 3000, ROWS)
+                .await
+                .stats
+                .rows_scanned
+                >= ROWS
+        );
+    }
+
+    // Two take turns with the file, and an old copy of it comes back.
+    let pair = [process(), process()];
+    for deleted in 1..=4 {
+        rig.delete(&[key(deleted * 600)]).await;
+        let query = mapped();
+        futures_util::future::join_all(
+            pair.iter()
+                .map(|table| jump(table, &query, 3000 + deleted, ROWS - deleted)),
+        )
+        .await;
+        std::fs::write(&file, &intact).unwrap();
+        jump(&process(), &mapped(), 3000 + deleted, ROWS - deleted).await;
+    }
+
+    std::fs::remove_dir_all(&cache).unwrap();
+    std::fs::write(&cache, "no room for a directory").unwrap();
+    jump(&process(), &mapped(), 3004, ROWS - 4).await;
+}

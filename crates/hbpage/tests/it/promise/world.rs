@@ -1,0 +1,343 @@
+//! Random layouts and rows, with keys and cells spelled here, apart from the library's codecs.
+
+use fastrand::Rng;
+use hbpage::escape_bytes;
+use md5::{Digest, Md5};
+
+use crate::rig::Write;
+
+pub const USERS: [&str; 9] = ["1", "15", "19", "192", "u", "u1", "u10", "ub", "用"];
+pub const WORDS: [&str; 8] = ["", "a", "ab", "b", "it's", "a.c", "x\ny", "户"];
+pub const NUMBERS: [i64; 9] = [-70_000, -7, -1, 0, 1, 9, 10, 255, 256];
+/// 2024-03-09T00:00 in the layout's zone, which is 8 hours ahead of UTC.
+pub const FIRST_DAY: i64 = 1_709_913_600;
+pub const DAY: i64 = 86_400;
+
+pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
+    choices[rng.usize(..choices.len())]
+}
+
+/// Seconds since 1970, often at the very edge of a day.
+pub fn random_time(rng: &mut Rng) -> i64 {
+    FIRST_DAY + rng.i64(0..5) * DAY + pick(rng, &[0, 1, 40_000, DAY - 1])
+}
+
+pub fn wall_clock(seconds: i64, format: &str) -> String {
+    jiff::tz::Offset::constant(8)
+        .to_datetime(jiff::Timestamp::from_second(seconds).unwrap())
+        .strftime(format)
+        .to_string()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Prefix {
+    None,
+    SaltByte(u8),
+    /// Unpadded, and of no formula, so one key can lie in several buckets.
+    AnyOf(u8),
+    BucketOfUser,
+    Md5OfUser,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum User {
+    Delimited(&'static str),
+    Reversed,
+    Padded,
+    Undelimited,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Time {
+    SubtractedDigits,
+    Seconds,
+    Long,
+    SubtractedLong,
+    PhoenixDescending,
+    Spelled,
+    SubtractedDate,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Number {
+    JavaInt,
+    PhoenixInt,
+    Padded,
+    Unpadded,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shape {
+    prefix: Prefix,
+    user: User,
+    time: Time,
+    number: Number,
+}
+
+#[derive(Clone, Debug)]
+pub struct Record {
+    pub key: Vec<u8>,
+    /// The key without its bucket, and the bucket.
+    pub order: (Vec<u8>, u8),
+    pub user: &'static str,
+    pub at: i64,
+    pub n: i64,
+    pub word: Option<&'static str>,
+    pub long: Option<i64>,
+    pub digits: Option<i64>,
+    /// In tenths.
+    pub price: Option<i64>,
+}
+
+impl Shape {
+    /// Successive rounds go through all the prefixes.
+    pub fn random(rng: &mut Rng, round: u64) -> Self {
+        let prefixes = [
+            Prefix::None,
+            Prefix::SaltByte(rng.u8(2..10)),
+            Prefix::None,
+            Prefix::AnyOf(rng.u8(2..13)),
+            Prefix::BucketOfUser,
+            Prefix::Md5OfUser,
+        ];
+        let delimited = User::Delimited(pick(rng, &["$", "_", "\0", "::"]));
+        let user = pick(
+            rng,
+            &[
+                delimited,
+                delimited,
+                User::Reversed,
+                User::Padded,
+                User::Undelimited,
+            ],
+        );
+        let times = [
+            Time::SubtractedDigits,
+            Time::Seconds,
+            Time::Long,
+            Time::SubtractedLong,
+            Time::PhoenixDescending,
+            Time::Spelled,
+            Time::SubtractedDate,
+        ];
+        let numbers = [
+            Number::JavaInt,
+            Number::PhoenixInt,
+            Number::Padded,
+            Number::Unpadded,
+        ];
+        let number = pick(
+            rng,
+            &numbers[..if user == User::Undelimited { 3 } else { 4 }],
+        );
+        Self {
+            prefix: prefixes[round as usize % prefixes.len()],
+            user,
+            time: pick(rng, &times),
+            number,
+        }
+    }
+
+    pub fn has_dates(&self) -> bool {
+        self.time == Time::SubtractedDate
+    }
+
+    pub fn definition(&self) -> String {
+        let (prefix, prefix_field) = match self.prefix {
+            Prefix::None => ("", String::new()),
+            Prefix::SaltByte(buckets) => (
+                "{p}",
+                format!(
+                    "p = {{ hash = 'java-bytes', buckets = {buckets}, encoding = 'java', width = 1 }}"
+                ),
+            ),
+            Prefix::AnyOf(buckets) => ("t{p}-", format!("p = {{ buckets = {buckets} }}")),
+            Prefix::BucketOfUser => (
+                "{p}#",
+                "p = { hash = 'java-string', of = '{user}', buckets = 3, width = 2 }".to_owned(),
+            ),
+            Prefix::Md5OfUser => (
+                "{p}",
+                "p = { hash = 'md5', of = '{user}', width = 1 }".to_owned(),
+            ),
+        };
+        let (delimiter, user) = match self.user {
+            User::Delimited(delimiter) => (escape_bytes(delimiter.as_bytes()), ""),
+            User::Reversed => ("|".to_owned(), ", reverse_chars = true"),
+            User::Padded => (String::new(), ", width = 4, pad = { right = ' ' }"),
+            User::Undelimited => (String::new(), ""),
+        };
+        let time = match self.time {
+            Time::SubtractedDigits => "type = 'timestamp', unit = 'ms', subtract_from = 'max'",
+            Time::Seconds => "type = 'timestamp', unit = 's'",
+            Time::Long => "type = 'timestamp', unit = 'ms', encoding = 'java'",
+            Time::SubtractedLong => {
+                "type = 'timestamp', unit = 'ms', encoding = 'java', subtract_from = 'max'"
+            }
+            Time::PhoenixDescending => {
+                "type = 'timestamp', encoding = 'phoenix', descending = true"
+            }
+            Time::Spelled => "type = 'timestamp', format = '%Y-%m-%d %H:%M:%S'",
+            Time::SubtractedDate => "type = 'date', format = '%Y%m%d', subtract_from = 99999999",
+        };
+        let number = match self.number {
+            Number::JavaInt => ", encoding = 'java', width = 4",
+            Number::PhoenixInt => ", encoding = 'phoenix', width = 4",
+            Number::Padded => ", width = 5",
+            Number::Unpadded => "",
+        };
+        format!(
+            "key = '{prefix}{{user}}{delimiter}{{at}}.{{n}}'\ntime = 'at'\ntimezone = 'Asia/Shanghai'\n[fields]\n{prefix_field}\n\
+             user = {{ type = 'text'{user} }}\nat = {{ {time} }}\nn = {{ type = 'int'{number} }}\n\
+             word = {{ type = 'text', column = 'd:w' }}\nlong = {{ type = 'int', encoding = 'java', column = 'd:l' }}\n\
+             digits = {{ type = 'int', column = 'e:d' }}\nprice = {{ type = 'decimal', column = 'd:p' }}"
+        )
+    }
+
+    pub fn random_record(&self, rng: &mut Rng) -> Record {
+        let (user, mut at, mut n) = (pick(rng, &USERS), random_time(rng), pick(rng, &NUMBERS));
+        if self.has_dates() {
+            at -= (at - FIRST_DAY) % DAY;
+        }
+        if matches!(self.number, Number::Padded | Number::Unpadded) {
+            n = n.abs();
+        }
+        let mut rest = [
+            self.user_bytes(user),
+            self.time_bytes(at),
+            b".".to_vec(),
+            self.number_bytes(n),
+        ]
+        .concat();
+        let hash = |start: i32, units: Vec<i32>| {
+            units
+                .into_iter()
+                .fold(start, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit))
+        };
+        let (bucket, prefix) = match self.prefix {
+            Prefix::None => (0, Vec::new()),
+            Prefix::SaltByte(buckets) => {
+                let bucket = (hash(1, rest.iter().map(|&byte| i32::from(byte as i8)).collect())
+                    % i32::from(buckets))
+                .unsigned_abs() as u8;
+                (bucket, vec![bucket])
+            }
+            Prefix::AnyOf(buckets) => {
+                let bucket = rng.u8(..buckets);
+                (bucket, format!("t{bucket}-").into_bytes())
+            }
+            Prefix::BucketOfUser => {
+                let bucket = (hash(0, user.encode_utf16().map(i32::from).collect()) % 3)
+                    .unsigned_abs() as u8;
+                (bucket, format!("{bucket:02}#").into_bytes())
+            }
+            Prefix::Md5OfUser => {
+                rest.insert(
+                    0,
+                    b"0123456789abcdef"[usize::from(Md5::digest(user)[0] >> 4)],
+                );
+                (0, Vec::new())
+            }
+        };
+        let key = [prefix, rest.clone()].concat();
+        Record {
+            key,
+            order: (rest, bucket),
+            user,
+            at,
+            n,
+            word: None,
+            long: None,
+            digits: None,
+            price: None,
+        }
+        .with_new_cells(rng)
+    }
+
+    fn user_bytes(&self, user: &str) -> Vec<u8> {
+        match self.user {
+            User::Delimited(delimiter) => format!("{user}{delimiter}").into_bytes(),
+            User::Reversed => user
+                .chars()
+                .rev()
+                .chain(['|'])
+                .collect::<String>()
+                .into_bytes(),
+            User::Padded => user.bytes().chain([b' '; 4]).take(4).collect(),
+            User::Undelimited => user.into(),
+        }
+    }
+
+    fn time_bytes(&self, at: i64) -> Vec<u8> {
+        match self.time {
+            Time::SubtractedDigits => (i64::MAX - at * 1000).to_string().into_bytes(),
+            Time::Seconds => at.to_string().into_bytes(),
+            Time::Long => (at * 1000).to_be_bytes().to_vec(),
+            Time::SubtractedLong | Time::PhoenixDescending => {
+                (i64::MAX - at * 1000).to_be_bytes().to_vec()
+            }
+            Time::Spelled => wall_clock(at, "%Y-%m-%d %H:%M:%S").into_bytes(),
+            Time::SubtractedDate => (99_999_999 - wall_clock(at, "%Y%m%d").parse::<i64>().unwrap())
+                .to_string()
+                .into_bytes(),
+        }
+    }
+
+    fn number_bytes(&self, n: i64) -> Vec<u8> {
+        match self.number {
+            Number::JavaInt => (n as i32).to_be_bytes().to_vec(),
+            Number::PhoenixInt => (n as i32 ^ i32::MIN).to_be_bytes().to_vec(),
+            Number::Padded => format!("{n:05}").into_bytes(),
+            Number::Unpadded => n.to_string().into_bytes(),
+        }
+    }
+}
+
+impl Record {
+    pub fn with_new_cells(self, rng: &mut Rng) -> Self {
+        let mut number = || Some(pick(rng, &NUMBERS)).filter(|_| rng.u8(..4) > 0);
+        let (long, digits, price) = (number(), number(), number());
+        Self {
+            long,
+            digits,
+            price,
+            word: Some(pick(rng, &WORDS)).filter(|_| rng.u8(..4) > 0),
+            ..self
+        }
+    }
+
+    pub fn write(&self) -> Write {
+        // Java programs write the same column as a long or as an int.
+        let long = |value: i64| {
+            if value % 2 == 0 {
+                value.to_be_bytes().to_vec()
+            } else {
+                (value as i32).to_be_bytes().to_vec()
+            }
+        };
+        let cells = [
+            // No field names this cell. It keeps a row of nulls alive, in one family or the other.
+            (
+                if self.n % 2 == 0 { "d:a" } else { "e:z" },
+                Some(Vec::new()),
+            ),
+            ("d:w", self.word.map(Vec::from)),
+            ("d:l", self.long.map(long)),
+            (
+                "e:d",
+                self.digits.map(|value| value.to_string().into_bytes()),
+            ),
+            (
+                "d:p",
+                self.price
+                    .map(|tenths| format!("{:.2}", tenths as f64 / 10.0).into_bytes()),
+            ),
+        ];
+        (
+            self.key.clone(),
+            cells
+                .map(|(column, value)| (column.to_owned(), value))
+                .to_vec(),
+        )
+    }
+}

@@ -1,0 +1,241 @@
+//! A fresh table on either store, written as raw bytes by a writer other than the one under test.
+
+use std::collections::BTreeSet;
+
+use hbpage::{At, Layout, Page, PageRequest, Query, Store, StoreBuilder, Table, escape_bytes};
+use hbpage_testbed::{Cell, Cluster, Delete};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Where {
+    Embedded,
+    HBase,
+}
+
+/// Makes two tests of each `async fn name(Where)`.
+macro_rules! on_both_stores {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            async fn embedded() {
+                super::$name(crate::rig::Where::Embedded).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[ignore = "needs HBase"]
+            async fn hbase() {
+                super::$name(crate::rig::Where::HBase).await;
+            }
+        }
+    )*};
+}
+pub(crate) use on_both_stores;
+
+/// A row's key and cells. A cell with no value is deleted.
+pub type Write = (Vec<u8>, Vec<(String, Option<Vec<u8>>)>);
+
+pub fn row(key: impl AsRef<[u8]>, cells: &[(&str, &[u8])]) -> Write {
+    (
+        key.as_ref().to_vec(),
+        cells
+            .iter()
+            .map(|(column, value)| (column.to_string(), Some(value.to_vec())))
+            .collect(),
+    )
+}
+
+pub fn bare_rows(keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<Write> {
+    keys.into_iter()
+        .map(|key| row(key, &[("d:x", b"")]))
+        .collect()
+}
+
+pub struct Rig {
+    pub store: Store,
+    pub name: String,
+    /// Apache's client, where the store is HBase.
+    pub java: Option<hbpage_testbed::Table>,
+    pub directory: tempfile::TempDir,
+    splits: Vec<Vec<u8>>,
+}
+
+impl Rig {
+    /// The table has the families `d` and `e`.
+    pub async fn new(place: Where, splits: &[impl AsRef<[u8]>]) -> Self {
+        let directory = tempfile::tempdir().unwrap();
+        let java = (place == Where::HBase).then(|| Cluster::shared().table("paging"));
+        let name = java
+            .as_ref()
+            .map_or("paging", |table| table.name())
+            .to_owned();
+        let address = match place {
+            Where::Embedded => directory.path().join("store.db").display().to_string(),
+            Where::HBase => Cluster::shared().zk_uri().to_owned(),
+        };
+        let store = Store::builder()
+            .address(address)
+            .create(true)
+            .open()
+            .unwrap();
+        let splits: BTreeSet<_> = splits.iter().map(|split| split.as_ref().to_vec()).collect();
+        let rig = Self {
+            store,
+            name,
+            java,
+            directory,
+            splits: splits.into_iter().collect(),
+        };
+        rig.create().await;
+        rig
+    }
+
+    pub async fn unsplit(place: Where) -> Self {
+        Self::new(place, &[""; 0]).await
+    }
+
+    pub async fn create(&self) {
+        match &self.java {
+            Some(java) => java.create_split(&["d VERSIONS=3", "e"], &self.splits),
+            None => assert!(self.writer(&[]).create(&self.splits).await.unwrap()),
+        }
+    }
+
+    /// Opens the same store again, as another process would.
+    pub fn reopen(&self) -> StoreBuilder {
+        Store::builder().address(self.store.address())
+    }
+
+    /// `definition` is a layout file without its `table` line.
+    pub fn layout(&self, definition: &str) -> Layout {
+        Layout::parse(&format!("table = '{}'\n{definition}", self.name))
+            .unwrap_or_else(|error| panic!("{error}\n{definition}"))
+    }
+
+    pub fn table(&self, definition: &str) -> Table {
+        self.store.table(self.layout(definition))
+    }
+
+    /// The whole key is the field `k`.
+    pub fn plain_table(&self) -> Table {
+        self.writer(&[])
+    }
+
+    fn writer(&self, columns: &[&String]) -> Table {
+        let fields = columns.iter().enumerate().map(|(index, column)| {
+            format!("c{index} = {{ type = 'bytes', column = '{column}' }}\n")
+        });
+        self.table(&format!(
+            "key = '{{k}}'\n[fields]\nk = {{ type = 'bytes' }}\n{}",
+            fields.collect::<String>()
+        ))
+    }
+
+    /// On HBase the cells are a day old, so that no page map takes them for changes.
+    pub async fn seed(&self, rows: &[Write]) {
+        self.write(
+            rows,
+            Some(jiff::Timestamp::now().as_millisecond() - 86_400_000),
+        )
+        .await;
+    }
+
+    pub async fn put(&self, rows: &[Write]) {
+        self.write(rows, None).await;
+    }
+
+    async fn write(&self, rows: &[Write], timestamp: Option<i64>) {
+        let cells = || {
+            rows.iter().flat_map(|(key, cells)| {
+                cells
+                    .iter()
+                    .map(move |(column, value)| (key, column, value))
+            })
+        };
+        if let Some(java) = &self.java {
+            let puts = cells().filter_map(|(key, column, value)| {
+                Some(Cell {
+                    timestamp,
+                    ..Cell::new(key, column, value.as_ref()?)
+                })
+            });
+            puts.collect::<Vec<_>>()
+                .chunks(20_000)
+                .for_each(|cells| java.put(cells));
+            let deletes: Vec<_> = cells()
+                .filter(|(.., value)| value.is_none())
+                .map(|(key, column, _)| Delete::column(key, column))
+                .collect();
+            if timestamp.is_none() && !deletes.is_empty() {
+                java.delete(&deletes);
+            }
+            return;
+        }
+        let columns = Vec::from_iter(
+            cells()
+                .map(|(_, column, _)| column)
+                .collect::<BTreeSet<_>>(),
+        );
+        let records = rows.iter().map(|(key, cells)| {
+            let values = cells.iter().filter_map(|(column, value)| {
+                Some((
+                    format!("c{}", columns.binary_search(&column).ok()?),
+                    escape_bytes(value.as_ref()?),
+                ))
+            });
+            values
+                .chain([("k".to_owned(), escape_bytes(key))])
+                .collect::<std::collections::BTreeMap<_, _>>()
+        });
+        self.writer(&columns).put(records).await.unwrap();
+    }
+
+    pub async fn delete(&self, keys: &[impl AsRef<[u8]>]) {
+        match &self.java {
+            Some(java) => java.delete(&keys.iter().map(Delete::row).collect::<Vec<_>>()),
+            None => self
+                .plain_table()
+                .delete(
+                    keys.iter()
+                        .map(|key| serde_json::json!({ "k": escape_bytes(key.as_ref()) })),
+                )
+                .await
+                .unwrap(),
+        }
+    }
+}
+
+pub async fn page(table: &Table, query: &Query, at: At, size: usize) -> Page {
+    table
+        .page(query, PageRequest::new(at).size(size))
+        .await
+        .unwrap()
+}
+
+pub fn keys(page: &Page) -> Vec<String> {
+    page.rows
+        .iter()
+        .map(|row| escape_bytes(row.key()))
+        .collect()
+}
+
+/// Every page from the first on, each as its keys joined by blanks.
+pub async fn walk(table: &Table, query: &Query, size: usize) -> Vec<String> {
+    let (mut pages, mut at) = (Vec::new(), Some(At::First));
+    while let Some(here) = at {
+        let page = page(table, query, here, size).await;
+        pages.push(keys(&page).join(" "));
+        at = page.next.map(At::Cursor);
+    }
+    pages
+}
+
+/// The keys of the matching rows, which pages and the count must agree on.
+pub async fn matching(table: &Table, condition: &str) -> String {
+    let query = Query::new().filter(condition);
+    let found = keys(&page(table, &query, At::First, 1000).await);
+    assert_eq!(
+        table.count(&query).await.unwrap().rows,
+        found.len() as u64,
+        "{condition}"
+    );
+    found.join(" ")
+}
