@@ -20,6 +20,10 @@ pub(super) struct Merge {
     /// The lanes that have rows in hand.
     ready: BinaryHeap<Box<Feed>>,
     /// The unfinished lanes that have none.
+    #[expect(
+        clippy::vec_box,
+        reason = "they move back to the heap, where only a pointer is sifted"
+    )]
     starved: Vec<Box<Feed>>,
     /// The nearest of their frontiers.
     frontier: Option<Gap>,
@@ -179,8 +183,11 @@ impl Merge {
                     each(self, merged);
                 }
                 (None, None) => return Ok(Stop::End),
-                (None, Some(frontier)) if has_read && self.source.is_late() => {
-                    return Ok(Stop::Late(frontier.clone()));
+                (None, Some(frontier)) if has_read => {
+                    let (frontier, source) = (frontier.clone(), self.source.clone());
+                    if source.is_late() || source.in_time(self.refill(left)).await?.is_none() {
+                        return Ok(Stop::Late(frontier));
+                    }
                 }
                 (None, Some(_)) => {
                     has_read = true;

@@ -1,7 +1,7 @@
 //! Reads exactly the rows that match a plan, one bounded batch at a time.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -15,6 +15,10 @@ use crate::{Error, Progress, Query, Result};
 const LONG_JOBS: usize = 8;
 const PAGE_JOBS: usize = 64;
 const MAX_JOBS: usize = 1024;
+/// Lets a server's last reply arrive, so that the work it reports is kept.
+const GRACE: Duration = Duration::from_millis(250);
+/// No budget needs more, and no clock overflows at it.
+const MAX_BUDGET: Duration = Duration::from_secs(365 * 86_400);
 /// How many changed keys are looked up at a time.
 const CHANGED_KEYS: usize = 512;
 
@@ -67,7 +71,7 @@ impl Source {
             progress,
             deadline: query
                 .budget
-                .and_then(|budget| Instant::now().checked_add(budget)),
+                .map(|budget| Instant::now() + budget.min(MAX_BUDGET)),
             jobs,
             cache_blocks: query.cache_blocks,
             long_reads: Semaphore::new(jobs),
@@ -80,6 +84,17 @@ impl Source {
     pub fn is_late(&self) -> bool {
         self.deadline
             .is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// Gives `work` up if it goes on well past the deadline, as it does on a stalled server.
+    pub async fn in_time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        let Some(deadline) = self.deadline else {
+            return work.await.map(Some);
+        };
+        tokio::time::timeout_at((deadline + GRACE).into(), work)
+            .await
+            .ok()
+            .transpose()
     }
 
     /// Whether the store alone can tell which rows of `lane` match, and so may pass some unsent.

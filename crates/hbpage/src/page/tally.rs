@@ -103,15 +103,18 @@ async fn count_window(
     pace: Pace,
 ) -> Result<Tally> {
     let (mut sweep, mut rows) = (Sweep::new(source, lane, window, pace), 0);
-    while !source.is_late()
-        && let Some(run) = sweep.next(u64::MAX).await?
-    {
-        rows += run.len();
+    while !sweep.is_over() {
+        let run = if source.is_late() {
+            None
+        } else {
+            source.in_time(sweep.next(u64::MAX)).await?
+        };
+        let Some(run) = run else {
+            return Ok(Tally { rows, exact: false });
+        };
+        rows += run.map_or(0, |run| run.len());
     }
-    Ok(Tally {
-        rows,
-        exact: sweep.is_over(),
-    })
+    Ok(Tally { rows, exact: true })
 }
 
 /// Where a walk stands, and how many rows it has passed.
@@ -170,7 +173,10 @@ async fn pass_coarsely(
         Pace::long(reverse, source.jobs, 1).keys().skipping(),
     );
     while from.rows < rows
-        && let Some(run) = sweep.next(rows - from.rows).await?
+        && let Some(run) = source
+            .in_time(sweep.next(rows - from.rows))
+            .await?
+            .ok_or_else(out_of_budget)?
         && run.len() <= rows - from.rows
     {
         from = Passed {

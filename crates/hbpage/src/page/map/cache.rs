@@ -17,12 +17,13 @@ const DEFAULT_STRIDE: u64 = 128;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_MAPS: usize = 4096;
 
+type LastUsed = (Arc<MapSlot>, Instant);
+
 /// A store's page maps.
 pub(crate) struct MapCache {
     directory: Option<PathBuf>,
     pub stride: u64,
-    /// Each with the time of its last use.
-    slots: Mutex<HashMap<[u8; 16], (Arc<MapSlot>, Instant)>>,
+    slots: Mutex<HashMap<[u8; 16], LastUsed>>,
 }
 
 pub(in crate::page) struct MapSlot {
