@@ -1,12 +1,14 @@
 //! The subcommands, a file each.
 
 mod browse;
+mod check;
 mod completions;
 mod count;
 mod create;
 mod demo;
 mod explain;
 mod export;
+mod infer;
 mod load;
 mod page;
 mod serve;
@@ -37,6 +39,10 @@ pub enum Command {
     Create(create::Args),
     /// List the store's tables with their families and regions
     Tables(tables::Args),
+    /// Print a draft layout for a table, from a sample of its rows
+    Infer(infer::Args),
+    /// Hold a layout against a sample of its table's rows
+    Check(check::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -54,6 +60,8 @@ impl Command {
             Self::Load(args) => load::run(args, context).await,
             Self::Create(args) => create::run(args, context).await,
             Self::Tables(args) => tables::run(args, context).await,
+            Self::Infer(args) => infer::run(args, context).await,
+            Self::Check(args) => check::run(args, context).await,
             Self::Completions(args) => completions::run(args),
         }
     }

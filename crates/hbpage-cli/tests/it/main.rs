@@ -7,6 +7,7 @@ mod support;
 mod cases;
 mod demo;
 mod docs;
+mod inspect;
 mod java;
 mod load;
 mod page;

@@ -324,9 +324,11 @@ impl<'t> Segmenter<'t> {
         };
         let is_high_half =
             |value: &&[u8]| matches!(value.get(1..4), Some([0, 0, 0] | [0xFF, 0xFF, 0xFF]));
+        let is_one_long = values.iter().all(is_high_half)
+            || common(values, |value| value.first_chunk::<4>().copied()).is_some();
         let is_two_ints = match is_phoenix(0) {
             true => is_phoenix(4),
-            false => is_java(0) && is_java(4) && !values.iter().all(is_high_half),
+            false => is_java(0) && is_java(4) && !is_one_long,
         };
         let begins_number = is_java(0) || is_phoenix(0);
         let shortest = values.iter().map(|value| value.len()).min()?;

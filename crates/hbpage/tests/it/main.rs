@@ -6,4 +6,5 @@ mod long;
 mod maps;
 mod planning;
 mod promise;
+mod recipes;
 mod rig;
