@@ -27,6 +27,7 @@ impl Row {
         Self { stored, columns }
     }
 
+    #[cfg(any(test, fuzzing))]
     pub(crate) fn stored(&self) -> &hbpage_hbase::Row {
         &self.stored
     }

@@ -129,16 +129,6 @@ impl Value<'_> {
         }
     }
 
-    /// A copy that allocates nothing.
-    pub(crate) fn borrowed(&self) -> Value<'_> {
-        match self {
-            Self::Text(text) => Value::Text(Cow::Borrowed(text)),
-            Self::Decimal(decimal) => Value::Decimal(decimal.borrowed()),
-            Self::Bytes(bytes) => Value::Bytes(Cow::Borrowed(bytes)),
-            plain => plain.clone(),
-        }
-    }
-
     /// Orders two values of one kind. Null and NaN have no order.
     pub(crate) fn compare(&self, other: &Value<'_>) -> Option<Ordering> {
         match (self, other) {

@@ -42,7 +42,7 @@ impl fmt::Display for Report {
         match (self.rows, self.misfits) {
             (0, _) => write!(f, "{sampled}: the table is empty.")?,
             _ if self.is_ok() => write!(f, "{sampled}: all fit the layout.")?,
-            (_, 0) => write!(f, "{sampled}: all can be decoded.")?,
+            (_, 0) => write!(f, "{sampled}.")?,
             (_, misfits) => write!(
                 f,
                 "{sampled}: {} cannot be decoded.",

@@ -20,12 +20,10 @@ use bytes::Bytes;
 use jiff::tz::TimeZone;
 
 pub(crate) use codec::CellForm;
-pub(crate) use encode::FieldError;
 pub use field::Field;
 pub(crate) use field::Source;
 pub(crate) use key::{Extent, KeyPart};
 pub(crate) use prefix::{Buckets, Formula, Hash, MAX_BUCKETS, Sign, md5_prefix};
-pub(crate) use typed::parse_day;
 
 use crate::raw::Column;
 use crate::value::{escape_bytes, quote};

@@ -120,23 +120,6 @@ impl Columns {
         value.write_text(self.layout().timezone(), out);
     }
 
-    /// The selected fields of the layout.
-    pub(crate) fn field_indices(&self) -> impl Iterator<Item = usize> {
-        self.0
-            .selected
-            .iter()
-            .filter_map(|(_, origin)| match origin {
-                Origin::Field(index) => Some(*index),
-                _ => None,
-            })
-    }
-
-    /// Whether some column depends on cells that no field names.
-    pub(crate) fn needs_all_cells(&self) -> bool {
-        (self.0.selected.iter())
-            .any(|(_, origin)| matches!(origin, Origin::Written | Origin::Cells))
-    }
-
     pub(super) fn selected(&self) -> &[(Field, Origin)] {
         &self.0.selected
     }

@@ -108,10 +108,6 @@ impl<'a> Decimal<'a> {
         Decimal(self.0.into_owned().into())
     }
 
-    pub(super) fn borrowed(&self) -> Decimal<'_> {
-        Decimal(Cow::Borrowed(&self.0))
-    }
-
     pub(super) fn compare(&self, other: &Decimal<'_>) -> Ordering {
         fn magnitude<'t>(whole: &'t str, fraction: &'t str) -> impl Ord {
             (whole.len(), whole, fraction.trim_end_matches('0'))

@@ -62,7 +62,7 @@ impl Number {
                 format!("a time in the format {}", pattern.source())
             }
             (Notation::Digits(Some(width)), _) if in_key => format!("{width} digits"),
-            (Notation::Digits(None), _) if in_key => "a number without leading zeros".into(),
+            (Notation::Digits(None), _) if in_key => "a whole number, or has leading zeros".into(),
             (Notation::Digits(_) | Notation::Pattern, _) => "a whole number".into(),
             (Notation::Binary { width, .. }, _) if in_key || self.subtract_from.is_some() => {
                 format!("a number of {width} bytes")

@@ -43,16 +43,7 @@ pub(super) fn read(text: &str, origin: &str) -> Result<Layout> {
 }
 
 fn layout(text: &str) -> Result<Layout, Fault> {
-    let document = DeTable::parse(text).map_err(|error| {
-        let remedy = match error.message().contains("escape") {
-            true => r"; put text with backslashes in 'single quotes'",
-            false => "",
-        };
-        Fault {
-            at: error.span().map_or(0, |span| span.start),
-            message: format!("this is not valid TOML: {}{remedy}", error.message()),
-        }
-    })?;
+    let document = DeTable::parse(text).map_err(|error| syntax_fault(text, &error))?;
     let known = ["table", "key", "time", "timezone", "fields"];
     let top = Attributes::new(document.get_ref(), text, 0, "", &known)?;
     let table = top.require("table", r#"add a line such as table = "orders""#)?;
@@ -194,6 +185,31 @@ fn layout(text: &str) -> Result<Layout, Fault> {
         table,
         shape: Arc::new(shape),
     })
+}
+
+fn syntax_fault(text: &str, error: &toml::de::Error) -> Fault {
+    const LOOKALIKES: [char; 7] = [
+        '\u{A0}', '\u{3000}', '\u{201C}', '\u{201D}', '\u{2018}', '\u{2019}', '\u{FF0C}',
+    ];
+    let at = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+    let start = text[..at].rfind('\n').map_or(0, |newline| newline + 1);
+    let line = text[start..].lines().next().unwrap_or_default();
+    let remedy = match line.chars().find(|c| LOOKALIKES.contains(c)) {
+        Some(lookalike) => format!(
+            "; replace U+{:04X} with a plain space, quote or comma",
+            u32::from(lookalike)
+        ),
+        None if error.message().contains("escape") => {
+            "; put text with backslashes in 'single quotes'".into()
+        }
+        None => String::new(),
+    };
+    let message = format!(
+        "{} is not valid TOML: {}{remedy}",
+        quote(line),
+        error.message()
+    );
+    Fault { at, message }
 }
 
 impl Piece {

@@ -8,7 +8,8 @@ mod typed;
 
 use hbpage_hbase::Cell;
 
-use super::{Field, FieldError, Layout};
+use super::encode::FieldError;
+use super::{Field, Layout};
 use crate::raw::RowWrite;
 use crate::{Columns, Row, Value, unescape_bytes};
 

@@ -94,6 +94,8 @@ fn a_wrong_key_is_refused_with_its_line_and_remedy() {
         ("{a}_{b}", "b = { type = 'text', width = 32767 }", 2, "HBase allows"),
         ("{a}", "b = { type = 'text' }", 6, "stored nowhere"),
         ("{a}{b}", "'' = { type = 'text' }", 2, "not in [fields]"),
+        ("{a}", "b = { type = \u{201C}text\u{201D} }", 6, "replace U+201C"),
+        ("{a}", r#"b = { column = "d:\q" }"#, 6, "single quotes"),
         ("{a}", "b = 'text'", 6, "such as { type"),
         ("{a}", "time = 'a'", 6, "above [fields]"),
         ("{a}", "b = { type = 'text', column = 'b' }", 6, "family:qualifier"),

@@ -98,7 +98,7 @@ fn a_misfit_shows_what_could_be_read() {
 fn each_kind_of_misfit_is_named_even_if_its_field_is_not_selected() {
     #[rustfmt::skip]
     let cases = [
-        ("{f}_{k}", "type='int'", "007_a", "without leading zeros"),
+        ("{f}_{k}", "type='int'", "007_a", "has leading zeros"),
         ("{f}_{k}", "type='int', width=19", "9223372036854775808_a", "64 bits"),
         ("{f}_{k}", "type='int', width=3", "-07_a", "not 3 digits"),
         ("{f}_{k}", "type='int', width=3", "07", "too short for `f`"),

@@ -4,8 +4,7 @@ mod number;
 mod time;
 
 pub(super) use number::{parse_decimal, parse_float, parse_int};
-pub(crate) use time::parse_day;
-pub(super) use time::{is_compact_time, locate, parse_date, parse_timestamp};
+pub(super) use time::{is_compact_time, locate, parse_date, parse_day, parse_timestamp};
 
 use crate::value::quote;
 

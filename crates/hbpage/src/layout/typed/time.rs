@@ -31,7 +31,7 @@ const WEEKDAYS: [&str; 7] = [
 ];
 
 /// The date, if the text spells one with no time of day.
-pub(crate) fn parse_day(text: &str) -> Option<Date> {
+pub(in crate::layout) fn parse_day(text: &str) -> Option<Date> {
     let typed = Typed::parse(text.trim()).ok()?;
     typed.time.is_none().then_some(typed.date)
 }
