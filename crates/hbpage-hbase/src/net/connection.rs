@@ -129,6 +129,15 @@ impl Drop for Connection {
 }
 
 impl Outgoing {
+    fn push(&mut self, frame: Vec<u8>) {
+        // All that can be queued without a backlog is the greeting, and one write beats two.
+        let frame = match self.queue.pop_back_if(|_| !self.backlogged) {
+            Some(greeting) => [&greeting[..], &frame].concat(),
+            None => frame,
+        };
+        self.queue.push_back(frame.into());
+    }
+
     fn write_now(&mut self) {
         if !self.backlogged {
             let written = self.poll_drain(&mut Context::from_waker(Waker::noop()));
@@ -169,8 +178,8 @@ impl Shared {
     fn enqueue(&self, frame: Vec<u8>) -> MutexGuard<'_, Outgoing> {
         let mut outgoing = lock(&self.outgoing);
         match self.seal.as_ref().map(|seal| seal.wrap(&frame)) {
-            None => outgoing.queue.push_back(frame.into()),
-            Some(Ok(sealed)) => outgoing.queue.push_back(sealed.into()),
+            None => outgoing.push(frame),
+            Some(Ok(sealed)) => outgoing.push(sealed),
             Some(Err(cause)) => self.fail(self.lost(cause)),
         }
         outgoing
