@@ -14,7 +14,7 @@ use crate::regions::table_name;
 use crate::wire::frame::{Request, Service};
 use crate::wire::proto::cluster::RegionSpecifier;
 use crate::wire::proto::scan::{self as proto, ScanRequest};
-use crate::{Client, Config, Filter, Result, Scan, registry};
+use crate::{Client, Config, Filter, Scan, registry};
 
 /// Each step is tried once, for this long.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -49,14 +49,13 @@ pub struct Step {
 /// each of `tables`. It only reads, and makes connections of its own.
 ///
 /// Each step is reported as it ends. After a failure that the later steps depend on, it stops.
-pub async fn diagnose(client: &Client, tables: &[&str], report: impl FnMut(Step)) -> Result<()> {
+pub async fn diagnose(client: &Client, tables: &[&str], report: impl FnMut(Step)) {
     let mut config = client.cluster.pool.config.clone();
     config.operation_timeout = config.operation_timeout.min(PATIENCE);
     // One more attempt, for a region that moves meanwhile.
     config.retries = Some(1);
-    let client = Client::new(config)?;
+    let client = Client::new(config).expect("these settings have made a client before");
     Doctor { client, report }.examine(tables).await;
-    Ok(())
 }
 
 struct Doctor<R> {

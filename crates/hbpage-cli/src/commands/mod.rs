@@ -6,6 +6,7 @@ mod completions;
 mod count;
 mod create;
 mod demo;
+mod doctor;
 mod explain;
 mod export;
 mod infer;
@@ -43,6 +44,8 @@ pub enum Command {
     Infer(infer::Args),
     /// Hold a layout against a sample of its table's rows
     Check(check::Args),
+    /// Check the connection to HBase step by step, and say what to do where it fails
+    Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -62,6 +65,7 @@ impl Command {
             Self::Tables(args) => tables::run(args, context).await,
             Self::Infer(args) => infer::run(args, context).await,
             Self::Check(args) => check::run(args, context).await,
+            Self::Doctor(args) => doctor::run(args, context).await,
             Self::Completions(args) => completions::run(args),
         }
     }

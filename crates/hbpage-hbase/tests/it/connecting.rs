@@ -138,9 +138,7 @@ fn meta_server() -> String {
 async fn findings(config: Config, tables: &[&str]) -> Vec<Step> {
     let mut steps = Vec::new();
     let client = Client::new(config).unwrap();
-    diagnose(&client, tables, |step| steps.push(step))
-        .await
-        .unwrap();
+    diagnose(&client, tables, |step| steps.push(step)).await;
     steps
 }
 

@@ -37,6 +37,7 @@ impl StoreBuilder {
     /// `hbase+zk://zk1:2181,zk2:2181/hbase`, `hbase+rpc://host:16020`, the path of an
     /// `hbase-site.xml`, or a path ending in `.db` for an embedded store.
     ///
+    /// A URI is laid over `$HBASE_CONF_DIR/hbase-site.xml`, if that variable is set.
     /// The default is HBase if `hbase.zookeeper.quorum` is set, and otherwise `hbpage.db`.
     pub fn address(mut self, address: impl Into<String>) -> Self {
         self.address = Some(address.into());
@@ -83,7 +84,7 @@ impl StoreBuilder {
         };
         let (mut config, file) = match self.address.as_deref() {
             None => (Config::default(), None),
-            Some(uri) if uri.contains("://") => (Config::from_uri(uri)?, None),
+            Some(uri) if uri.contains("://") => (over_site_xml(uri)?, None),
             Some(path) if has_extension(path, "xml") => {
                 (Config::from_site_xml(Path::new(path))?, None)
             }
@@ -130,4 +131,15 @@ impl StoreBuilder {
             client: Some(client),
         })
     }
+}
+
+/// HBase's own tools find their settings, such as those for Kerberos, by the same variable.
+fn over_site_xml(uri: &str) -> Result<Config> {
+    let directory = std::env::var_os("HBASE_CONF_DIR").filter(|directory| !directory.is_empty());
+    let mut config = match directory {
+        Some(directory) => Config::from_site_xml(&Path::new(&directory).join("hbase-site.xml"))?,
+        None => Config::default(),
+    };
+    config.set_uri(uri)?;
+    Ok(config)
 }

@@ -1,0 +1,49 @@
+use hbpage_hbase::{Step, Verdict, diagnose};
+
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::term;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Tables to check as well
+    #[arg(value_name = "TABLE")]
+    tables: Vec<String>,
+
+    /// The same as naming a TABLE, spelled as in other commands
+    #[arg(long = "table", value_name = "NAME", hide = true)]
+    more_tables: Vec<String>,
+}
+
+pub async fn run(args: Args, context: &Context) -> Result {
+    let store = context.open()?;
+    let Some(client) = store.hbase() else {
+        return Err(Failure::request(format!(
+            "{} is an embedded store, with no connection to check; name a cluster with --store",
+            store.address()
+        )));
+    };
+    let tables = args.tables.iter().chain(&args.more_tables);
+    let tables: Vec<_> = tables.map(String::as_str).collect();
+    let (mut first_failure, mut printed) = (None, Ok(()));
+    let report = |step: Step| {
+        let verdict = match step.verdict {
+            Verdict::Passed => "ok",
+            Verdict::Warning => "warning",
+            Verdict::Failed => {
+                first_failure.get_or_insert(step.name);
+                "FAILED"
+            }
+        };
+        if printed.is_ok() {
+            let (name, detail) = (step.name, term::safe(&step.detail));
+            printed = term::print(format_args!("{verdict:<8} {name:<14} {detail}"));
+        }
+    };
+    diagnose(client, &tables, report).await;
+    printed?;
+    match first_failure {
+        Some(name) => Err(Failure::failed(format!("the {name} step failed"))),
+        None => Ok(()),
+    }
+}
