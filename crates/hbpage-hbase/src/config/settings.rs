@@ -42,6 +42,10 @@ const SETTINGS: &[(&str, Setter)] = &[
     ("hbase.ipc.client.socket.timeout.connect", |c, v| {
         timeout(v).map(|time| c.connect_timeout = time)
     }),
+    (
+        "hbase.ipc.client.connection.minIdleTimeBeforeClose",
+        |c, v| timeout(v).map(|time| c.max_idle = time),
+    ),
     ("hbase.rpc.timeout", |c, v| {
         timeout(v).map(|time| c.rpc_timeout = time)
     }),

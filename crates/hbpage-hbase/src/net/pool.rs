@@ -16,17 +16,25 @@ use crate::secure::Security;
 use crate::wire::frame::{Reply, Request, Service};
 use crate::{Config, Result};
 
-/// Whoever holds `dialling` connects for all who wait. `current` keeps the last connection even
-/// once it is dead.
 #[derive(Default)]
 struct Slot {
-    current: Mutex<Option<Arc<Connection>>>,
+    /// The last connection, even once it is dead, and when it was last asked for.
+    current: Mutex<Option<(Arc<Connection>, Instant)>>,
+    /// Whoever holds this connects for all who wait.
     dialling: tokio::sync::Mutex<()>,
 }
 
 impl Slot {
-    fn alive(&self) -> Option<Arc<Connection>> {
-        lock(&self.current).clone().filter(|c| c.is_alive())
+    /// A firewall may have forgotten an idle connection, and a call on it would then wait out its
+    /// whole timeout.
+    fn usable(&self, max_idle: Duration) -> Option<Arc<Connection>> {
+        let mut current = lock(&self.current);
+        let (connection, last_used) = current.as_mut()?;
+        let now = Instant::now();
+        (connection.is_alive() && now - *last_used <= max_idle).then(|| {
+            *last_used = now;
+            Arc::clone(connection)
+        })
     }
 }
 
@@ -56,18 +64,18 @@ impl Pool {
                 .entry((server.clone(), service))
                 .or_default(),
         );
-        if let Some(connection) = slot.alive() {
+        if let Some(connection) = slot.usable(self.config.max_idle) {
             return Ok(connection);
         }
         // Boxed, so that the rare path does not swell every caller's future.
         let connecting = Box::pin(async {
             let _dialling = slot.dialling.lock().await;
-            if let Some(connection) = slot.alive() {
+            if let Some(connection) = slot.usable(self.config.max_idle) {
                 return Ok(connection);
             }
             let reached_before = lock(&slot.current).is_some();
             let connection = self.connect(server, service, reached_before).await?;
-            *lock(&slot.current) = Some(Arc::clone(&connection));
+            *lock(&slot.current) = Some((Arc::clone(&connection), Instant::now()));
             Ok(connection)
         });
         let deadline = deadline.min(Instant::now() + self.config.connect_timeout);

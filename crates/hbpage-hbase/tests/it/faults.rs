@@ -167,3 +167,22 @@ fn a_client_outlives_the_runtime_that_connected_it() {
         );
     }
 }
+
+/// A proxy that is dropped keeps its connections, and refuses new ones.
+#[tokio::test]
+#[ignore = "needs HBase"]
+async fn only_an_idle_connection_is_replaced() {
+    for (max_idle, is_kept) in [("600000", true), ("100", false)] {
+        let (client, proxy) = proxied(&[
+            (
+                "hbase.ipc.client.connection.minIdleTimeBeforeClose",
+                max_idle,
+            ),
+            ("hbase.client.retries.number", "0"),
+        ]);
+        client.ping().await.unwrap();
+        drop(proxy);
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        assert_eq!(client.ping().await.is_ok(), is_kept);
+    }
+}

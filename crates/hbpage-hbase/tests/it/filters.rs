@@ -116,7 +116,7 @@ async fn a_single_scanner_skips_live_rows_within_its_region() {
     ] {
         let mut scanner = skipping(rows);
         let found = keys(&drain(&mut scanner).await).join(" ");
-        // Earlier filter lists offer a cell to every member, which defeats the skip.
+        // Older servers need not skip exactly, which is why callers must probe.
         if Cluster::shared().release() >= (2, 1) {
             assert_eq!(found, expected);
             assert_eq!(scanner.remaining(), Some((next.into(), None)));
