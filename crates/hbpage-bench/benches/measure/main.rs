@@ -16,7 +16,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
 
 use crate::bench::Bench;
@@ -55,10 +55,16 @@ fn main() -> Result<()> {
     let bench = Bench::start(&options)?;
     bench.load_missing_tables()?;
 
-    let mut report = Report::default();
+    let (mut report, mut failed) = (Report::default(), Vec::new());
     for section in sections {
         let started = Instant::now();
-        println!("{}", report.add(section.title(), section.run(&bench)?));
+        // One section's failure must not cost the minutes that the others took.
+        let outcome = section.run(&bench);
+        if let Err(error) = &outcome {
+            eprintln!("{section:?} failed: {error:#}");
+            failed.push(section);
+        }
+        println!("{}", report.add(section.title(), outcome.ok()));
         eprintln!("{section:?} took {:.0?}\n", started.elapsed());
     }
     println!("{}", report.verdict());
@@ -69,5 +75,6 @@ fn main() -> Result<()> {
         fs::create_dir_all(docs.join("images"))?;
         fs::copy(bench.chart_path(), docs.join("images/depth.svg"))?;
     }
+    ensure!(failed.is_empty(), "these sections failed: {failed:?}");
     Ok(())
 }

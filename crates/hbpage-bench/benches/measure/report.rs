@@ -10,6 +10,7 @@ use crate::race::Sample;
 
 const BEGIN: &str = "<!-- begin results: testbed/bench/run rewrites these -->\n";
 const END: &str = "<!-- end results -->";
+const HEADER: &str = "| Work | hbpage | Beside | Ratio | Must | Aim |\n|---|--:|---|---|---|---|\n";
 
 #[derive(Clone, Copy)]
 pub enum Unit {
@@ -159,14 +160,17 @@ pub struct Report {
 }
 
 impl Report {
-    /// Adds a section, and gives its Markdown.
-    pub fn add(&mut self, title: &str, lines: Vec<Line>) -> String {
-        let rows: String = lines.iter().map(Line::markdown).collect();
-        let table = format!(
-            "### {title}\n\n| Work | hbpage | Beside | Ratio | Must | Aim |\n|---|--:|---|---|---|---|\n{rows}"
-        );
+    /// Adds a section, which has no lines if it failed, and gives its Markdown.
+    pub fn add(&mut self, title: &str, lines: Option<Vec<Line>>) -> String {
+        let body = match &lines {
+            Some(lines) => {
+                HEADER.to_owned() + &lines.iter().map(Line::markdown).collect::<String>()
+            }
+            None => "**This section failed.**\n".to_owned(),
+        };
+        let table = format!("### {title}\n\n{body}");
         self.tables.push(table.clone());
-        self.lines.extend(lines);
+        self.lines.extend(lines.into_iter().flatten());
         table
     }
 

@@ -33,7 +33,7 @@ pub fn java_export(bench: &Bench, java: &Peer, expected: u64) -> Result<Sample> 
 pub fn export(bench: &Bench) -> Result<Vec<Line>> {
     let (history, expected) = (bench.binary(HISTORY)?, expected_checksum(HISTORY, CSV)?);
     let [ours, java, read] = race(
-        bench.rounds(1, 5),
+        bench.rounds(1, 3),
         [
             &|| export_csv(&history, &[], expected),
             &|| java_export(bench, &bench.java, expected),

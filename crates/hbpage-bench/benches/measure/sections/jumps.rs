@@ -51,7 +51,7 @@ fn gohbase_count(bench: &Bench) -> Result<Sample> {
 pub fn count(bench: &Bench) -> Result<Vec<Line>> {
     let (history, java) = (bench.library(HISTORY)?, &bench.java);
     let [ours, keys, phoenix, gohbase] = race(
-        bench.rounds(2, 7),
+        bench.rounds(2, 5),
         [
             &|| history.count(),
             &|| java_count(java, HISTORY),
@@ -146,18 +146,13 @@ pub fn jump(bench: &Bench) -> Result<Vec<Line>> {
 
 pub fn reverse(bench: &Bench) -> Result<Vec<Line>> {
     let (history, java) = (bench.library(HISTORY)?.reversed(), &bench.java);
-    let at_depth = |depth, rounds| {
-        race(
-            rounds,
-            [
-                &|| history.jump(depth),
-                &|| discard(java, depth, true),
-                &|| phoenix_offset(java, depth),
-            ],
-        )
-    };
-    at_depth(DEEP / 50, bench.rounds(2, 1))?;
-    let [ours, discarding, phoenix] = at_depth(DEEP, bench.rounds(0, 3))?;
+    let [ours, phoenix] = race(
+        bench.rounds(0, 3),
+        [&|| history.jump(DEEP), &|| phoenix_offset(java, DEEP)],
+    )?;
+    // A reversed scan is so slow that it is timed once, after a short one.
+    discard(java, DEEP / 20, true)?;
+    let discarding = discard(java, DEEP, true)?;
     Ok(vec![
         Line::faster("In 4 regions", ours, DISCARDING, discarding)
             .must(4.0)

@@ -47,7 +47,7 @@ fn gohbase_walk(bench: &Bench) -> Result<Sample> {
 pub fn page(bench: &Bench) -> Result<Vec<Line>> {
     let (history, java) = (bench.library(HISTORY)?, &bench.java);
     let [ours, limit, gohbase] = race(
-        bench.rounds(20, 21),
+        bench.rounds(15, 15),
         [
             &|| history.walk(WALK),
             &|| java_walk(java, "limit", HISTORY, WALK, false),

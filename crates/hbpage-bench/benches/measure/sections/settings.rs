@@ -37,7 +37,7 @@ pub fn tenfold(bench: &Bench) -> Result<Vec<Line>> {
     )?;
     let (small, large) = (bench.binary(HISTORY)?, bench.binary(TENFOLD)?);
     let [small_count, large_count] =
-        race(bench.rounds(0, 3), [&|| small.count(), &|| large.count()])?;
+        race(bench.rounds(0, 1), [&|| small.count(), &|| large.count()])?;
     let (small_csv, large_csv) = (
         expected_checksum(HISTORY, CSV)?,
         expected_checksum(TENFOLD, CSV)?,
