@@ -99,13 +99,7 @@ impl Table {
 
     async fn pager(&self, query: &Query) -> Result<Pager<'_>> {
         let source = self.source(query)?;
-        // Nothing will be read, but a wrong table or store should not pass for an empty one.
-        if source.plan.lanes.is_empty() {
-            self.store
-                .backend
-                .ensure_exists(self.layout.table())
-                .await?;
-        }
+        source.ensure_table_if_unread().await?;
         Ok(Pager::new(source, &self.store.maps, query))
     }
 

@@ -70,21 +70,20 @@ impl Rows {
         let source = Arc::new(source);
         let pace = Pace::long(reverse, source.jobs, source.plan.lanes.len());
         let merge = Merge::new(&source, &Span::ahead_of(start.clone(), reverse), pace);
-        let batches = stream::try_unfold(
-            (merge, source.plan.columns.clone()),
-            async |(mut merge, columns)| {
-                while merge.frontier().is_some() {
-                    merge.refill(u64::MAX).await?;
-                    let rows: Vec<_> = std::iter::from_fn(|| merge.pop())
-                        .map(|merged| Row::new(merged.row, columns.clone()))
-                        .collect();
-                    if !rows.is_empty() {
-                        return Ok(Some((rows, (merge, columns))));
-                    }
+        let batches = stream::try_unfold((merge, source.clone()), async |(mut merge, source)| {
+            source.ensure_table_if_unread().await?;
+            let columns = &source.plan.columns;
+            while merge.frontier().is_some() {
+                merge.refill(u64::MAX).await?;
+                let rows: Vec<_> = std::iter::from_fn(|| merge.pop())
+                    .map(|merged| Row::new(merged.row, columns.clone()))
+                    .collect();
+                if !rows.is_empty() {
+                    return Ok(Some((rows, (merge, source))));
                 }
-                Ok(None)
-            },
-        );
+            }
+            Ok(None)
+        });
         let bookmarks = Bookmarks {
             source,
             cursors,

@@ -81,6 +81,14 @@ impl Source {
         })
     }
 
+    /// Where nothing will be read, a wrong table or store should still not pass for an empty one.
+    pub async fn ensure_table_if_unread(&self) -> Result<()> {
+        if self.plan.lanes.is_empty() {
+            self.backend.ensure_exists(self.plan.layout.table()).await?;
+        }
+        Ok(())
+    }
+
     pub fn is_late(&self) -> bool {
         self.deadline
             .is_some_and(|deadline| Instant::now() >= deadline)
