@@ -71,6 +71,12 @@ impl Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result {
+    if args.query.budget.is_some() {
+        return Err(Failure::request(
+            "an export has no --budget, since it is whole or fails: leave it out; one that you \
+             stop can go on with --resume",
+        ));
+    }
     let layout = args.layout.load()?;
     let (table, query) = (context.open()?.table(layout), args.query.query());
     let meter = Meter::default();

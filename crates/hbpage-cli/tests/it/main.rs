@@ -8,6 +8,7 @@ mod cases;
 mod demo;
 mod docs;
 mod doctor;
+mod export;
 mod inspect;
 mod java;
 mod load;

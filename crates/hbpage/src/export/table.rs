@@ -145,3 +145,6 @@ impl blocking::Table {
         Ok(chunks.summary())
     }
 }
+
+#[cfg(test)]
+mod tests;

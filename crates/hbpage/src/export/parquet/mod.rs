@@ -13,7 +13,8 @@ use parquet::basic::Compression;
 use parquet::errors::Result;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{
-    FileMetaData, ParquetMetaData, ParquetMetaDataReader, ParquetMetaDataWriter, RowGroupMetaData,
+    FileMetaData, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader,
+    ParquetMetaDataWriter, RowGroupMetaData,
 };
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedRowGroupWriter, TrackedWrite};
@@ -168,7 +169,8 @@ impl Sink for ParquetSink {
 
     fn restore(&mut self, state: &[u8], written: u64) -> io::Result<()> {
         let (&wide, footer) = state.split_last().ok_or(io::ErrorKind::InvalidData)?;
-        let footer = ParquetMetaDataReader::decode_metadata(footer)?;
+        let in_full = ParquetMetaDataOptions::new().with_encoding_stats_as_mask(false);
+        let footer = ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&in_full))?;
         self.schema = Some(footer.file_metadata().schema_descr_ptr());
         self.groups = footer.row_groups().to_vec();
         self.wide = wide == 1;

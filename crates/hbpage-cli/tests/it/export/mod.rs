@@ -1,0 +1,81 @@
+//! `hbpage export`.
+
+mod command;
+mod formats;
+mod resume;
+
+use std::fs;
+use std::process::Command;
+
+use hbpage_testbed::Proxy;
+
+use crate::support::{Scratch, checkout};
+
+/// Writes `notes.toml` and loads its table, in three regions: ids from 0, each with a note of
+/// `size` bytes. The count of the row `misfit` is not a number.
+fn load_notes(dir: &Scratch, rows: usize, size: usize, misfit: Option<usize>) {
+    dir.layout(
+        "notes",
+        r#"key = "{id}"
+        [fields]
+        id = { type = "int", width = 5 }
+        count = { type = "int", column = "d:count" }
+        note = { type = "text", column = "d:note" }"#,
+    );
+    let lax = dir
+        .read("notes.toml")
+        .replace(r#""int", column"#, r#""text", column"#);
+    dir.write("lax.toml", lax);
+    let (first, second) = (rows / 3, rows * 2 / 3);
+    dir.sh(&format!(
+        "hbpage create notes.toml --split-at {first:05} --split-at {second:05}"
+    ));
+    let records = (0..rows).map(|id| {
+        let count = if misfit == Some(id) {
+            "many".into()
+        } else {
+            id.to_string()
+        };
+        format!("{id},{count},{}\n", note(id, size))
+    });
+    dir.load(
+        "lax",
+        "id,count,note\n".to_owned() + &records.collect::<String>(),
+    );
+}
+
+fn note(id: usize, size: usize) -> String {
+    format!("{id:04}x").repeat(size / 5)
+}
+
+/// The names in the directory that begin with `out`.
+fn outputs(dir: &Scratch) -> Vec<String> {
+    let entries = fs::read_dir(dir.path(".")).unwrap();
+    let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut names: Vec<_> = names.filter(|name| name.starts_with("out")).collect();
+    names.sort();
+    names
+}
+
+/// What `read_back.py` makes of a file.
+fn read_back(dir: &Scratch, name: &str) -> String {
+    let output = Command::new(checkout().join("target/python-env/bin/python"))
+        .arg(checkout().join("crates/hbpage-cli/tests/it/export/read_back.py"))
+        .arg(dir.path(name))
+        .output()
+        .expect("this test needs Python's readers: run testbed/python-env");
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// The flags that send a command through `proxy`.
+fn through(proxy: &Proxy) -> String {
+    let routes = proxy.routes().into_iter();
+    routes
+        .map(|(name, address)| format!(" --resolve {name}={address}"))
+        .collect()
+}
