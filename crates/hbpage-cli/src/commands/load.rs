@@ -95,7 +95,7 @@ pub async fn run(args: Args, context: &Context) -> Result {
         let written = plural(progress.records(), "record");
         match (progress.records(), error.kind()) {
             (0, _) => Failure::from(error),
-            (_, ErrorKind::Record) => Failure::from(error).with_note(format_args!(
+            (_, ErrorKind::Record) if args.skip_bad.is_none() => Failure::from(error).with_note(format_args!(
                 "loaded the {written} before it; mend it and load the file again, or use --skip-bad FILE"
             )),
             _ => Failure::from(error).with_note(format_args!(

@@ -126,6 +126,14 @@ fn skipped_records_are_kept_and_load_once_mended() {
 }
 
 #[test]
+fn a_load_that_cannot_keep_its_bad_records_fails() {
+    let dir = Scratch::new();
+    dir.layout("t", KEY_AND_TEXT);
+    let line = "(echo k,v; yes a,b,c) | hbpage load t.toml - --skip-bad >(head -1 > /dev/null)";
+    assert_has(&dir.sh_fails(1, line), &["cannot write /dev/fd/"]);
+}
+
+#[test]
 fn every_text_export_loads_back() {
     let dir = Scratch::new();
     dir.layout("t", KEY_AND_TEXT);

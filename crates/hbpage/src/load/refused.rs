@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::records::Record;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// Made at the first bad record. Once mended, it loads with the same options as the input did.
 pub(super) struct RefusedFile {
@@ -60,7 +60,9 @@ impl RefusedFile {
         write_line(file, record.bytes)
     }
 
+    /// Not `Error::io`: callers take a closed pipe for success, and here it leaves the load unfinished.
     fn failed(&self, cause: io::Error) -> Error {
-        Error::io(format_args!("write {}", self.path.display()), cause)
+        let message = format!("cannot write {}: {cause}", self.path.display());
+        Error::new(ErrorKind::Io, message)
     }
 }
