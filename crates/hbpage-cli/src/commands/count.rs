@@ -1,23 +1,9 @@
-use super::Report;
-use crate::args::{LayoutArgs, QueryArgs};
+use super::{Question, Report};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::term;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    layout: LayoutArgs,
-
-    /// With json, also whether the count is exact, its age and what it cost
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Report,
-
-    #[command(flatten)]
-    query: QueryArgs,
-}
-
-pub async fn run(args: Args, context: &Context) -> Result {
+pub async fn run(args: Question, context: &Context) -> Result {
     let layout = args.layout.load()?;
     let table = context.open()?.table(layout);
     let (query, meter) = term::Meter::follow(args.query.query());

@@ -1,22 +1,8 @@
-use super::Report;
-use crate::args::{LayoutArgs, QueryArgs};
+use super::{Question, Report};
 use crate::failure::Result;
 use crate::term;
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    layout: LayoutArgs,
-
-    /// How to print the plan
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Report,
-
-    #[command(flatten)]
-    query: QueryArgs,
-}
-
-pub fn run(args: Args) -> Result {
+pub fn run(args: Question) -> Result {
     let explanation = args.query.query().explain(&args.layout.load()?)?;
     Ok(match args.format {
         Report::Text => term::print(explanation),

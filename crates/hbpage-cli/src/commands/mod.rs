@@ -15,6 +15,7 @@ mod page;
 mod serve;
 mod tables;
 
+use crate::args::{LayoutArgs, QueryArgs};
 use crate::context::Context;
 use crate::failure::Result;
 
@@ -25,7 +26,7 @@ pub enum Command {
     /// Show one page of rows
     Page(page::Args),
     /// Print the number of matching rows
-    Count(count::Args),
+    Count(Question),
     /// Write every matching row to a CSV, TSV, JSON Lines, Parquet or xlsx file
     Export(export::Args),
     /// Page through rows on the whole screen
@@ -33,7 +34,7 @@ pub enum Command {
     /// Serve tables as an HTTP API and a web page
     Serve(serve::Args),
     /// Show the key ranges that a query reads, and where each condition is tested
-    Explain(explain::Args),
+    Explain(Question),
     /// Write the records of a CSV, TSV or JSON Lines file, making the table if needed
     Load(load::Args),
     /// Make a layout's table
@@ -83,4 +84,18 @@ enum Report {
     #[value(alias = "table")]
     Text,
     Json,
+}
+
+/// The arguments of a command that tells something about a query.
+#[derive(clap::Args)]
+pub struct Question {
+    #[command(flatten)]
+    layout: LayoutArgs,
+
+    /// How to print the answer
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    format: Report,
+
+    #[command(flatten)]
+    query: QueryArgs,
 }
