@@ -4,6 +4,7 @@
 #[macro_use]
 mod support;
 
+mod browse;
 mod cases;
 mod demo;
 mod docs;
@@ -13,6 +14,7 @@ mod inspect;
 mod java;
 mod load;
 mod page;
+mod saved;
 mod secure;
 mod serve;
 mod stopping;

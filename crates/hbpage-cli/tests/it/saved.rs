@@ -1,0 +1,64 @@
+//! What users stored with a release opens in every later one.
+//!
+//! The files in `tests/fixtures` and the cursors here were written by the release that introduced
+//! their format. Never make them again: a new format gets new ones beside them.
+
+use std::fs;
+
+use crate::support::{Scratch, assert_has, checkout, field};
+
+const FORMAT_1: &str = "--store store.db payments.toml";
+
+fn copy_of(format: &str) -> Scratch {
+    let dir = Scratch::new();
+    for file in fs::read_dir(
+        checkout()
+            .join("crates/hbpage-cli/tests/fixtures")
+            .join(format),
+    )
+    .unwrap()
+    {
+        let file = file.unwrap();
+        dir.write(
+            file.file_name().to_str().unwrap(),
+            fs::read(file.path()).unwrap(),
+        );
+    }
+    dir
+}
+
+#[test]
+fn an_embedded_store_of_format_1_opens_whole_and_takes_writes() {
+    let dir = copy_of("format-1");
+    assert_eq!(
+        dir.sh(&format!("hbpage export {FORMAT_1} --out -")).stdout,
+        dir.read("whole.csv")
+    );
+    dir.sh(&format!(
+        "printf 'user,at,id\\nu2,2024-04-01,1\\n' | hbpage load {FORMAT_1} -"
+    ));
+    assert_eq!(dir.count(FORMAT_1), 61);
+}
+
+#[test]
+fn cursors_of_format_1_lead_where_they_did() {
+    let dir = copy_of("format-1");
+    let query = "--eq user=u1 --from 2024-03-02 --where 'amount > 5 and (final is null or id in (2, 8, 14))' --reverse";
+    for (cursor, ids) in [
+        ("AQNAAAxTshDJKAAHdTEAf__-ceu4tn8AAAAKD98vTQ", "2 4 8"),
+        ("AQJAAAxTshDJKAAAdTEAf__-ceAiZ38AAAAQJ-lyew", "22 28 34"),
+    ] {
+        let page = dir.page(&format!("{FORMAT_1} {query} --size 3 --cursor {cursor}"));
+        assert_eq!(field([&page], "id"), ids);
+    }
+}
+
+#[test]
+fn a_checkpoint_of_format_1_is_resumed() {
+    let dir = copy_of("format-1");
+    let said = dir
+        .sh(&format!("hbpage export {FORMAT_1} --out rows.csv --resume"))
+        .stderr;
+    assert_has(&said, &["resumed", "30"]);
+    assert_eq!(dir.read("rows.csv"), dir.read("whole.csv"));
+}
