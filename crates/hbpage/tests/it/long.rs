@@ -211,7 +211,10 @@ async fn empty_heartbeats_advance_a_budgeted_page() {
         pages.push(keys(&page).join(" "));
         at = page.next.map(At::Cursor);
     }
-    assert!(pages.len() > 2, "the budget never ran out");
+    // HBase 1.x sends no heartbeat between the rows that a filter rejects.
+    if hbpage_testbed::Cluster::shared().release() >= (2, 0) {
+        assert!(pages.len() > 2, "the budget never ran out");
+    }
     assert_eq!(pages.concat(), "u$000000299");
 }
 
