@@ -76,7 +76,8 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
             ("415", "The body is neither JSON nor a form."),
         ]);
         operation["operationId"] = format!("{}_by_post", route.name()).into();
-        operation["requestBody"] = json!({"required": true, "content": {
+        let required = Parameter::all_of(route).any(Parameter::is_required);
+        operation["requestBody"] = json!({"required": required, "content": {
             JSON: {"schema": body_schema(route, true)},
             FORM: {"schema": body_schema(route, false)},
         }});
@@ -115,11 +116,18 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
 
 fn body_schema(route: Route, is_json: bool) -> Value {
     let property = |parameter: &Parameter| {
-        let mut schema = schema(parameter.kind);
-        if is_json && parameter.kind == Kind::Equalities {
-            let by_field = json!({"type": "object", "additionalProperties": {"type": "string"}});
-            schema = json!({"oneOf": [by_field, schema]});
-        }
+        let plain = schema(parameter.kind);
+        let mut schema = match parameter.kind {
+            Kind::Equalities if is_json => {
+                let value = json!({"type": ["string", "integer", "boolean"]});
+                json!({"oneOf": [{"type": "object", "additionalProperties": value}, plain]})
+            }
+            Kind::List if is_json => json!({"oneOf": [{"type": "string"}, plain]}),
+            Kind::PageNumber if is_json => {
+                json!({"oneOf": [{"type": "integer", "minimum": 1}, plain]})
+            }
+            _ => plain,
+        };
         schema["description"] = parameter.about.into();
         (parameter.name.to_owned(), schema)
     };
@@ -142,7 +150,7 @@ fn schema(kind: Kind) -> Value {
             json!({"type": "integer", "format": "int64", "minimum": min, "maximum": max})
         }
         Kind::PageNumber => json!({"type": "string", "pattern": "^([1-9][0-9]*|last)$"}),
-        Kind::Duration => json!({"type": "string", "pattern": "^([0-9]+(d|h|m|s|ms))+$"}),
+        Kind::Duration => json!({"type": "string", "pattern": "^(0|([0-9]+(d|h|m|s|ms))+)$"}),
         Kind::Format => {
             let names: Vec<_> = Format::ALL
                 .iter()

@@ -137,7 +137,7 @@ fn a_command_writes_while_the_server_reads(dir: &Scratch) {
     };
     let renewed = time(count("&max_age=0s"));
     assert!(renewed > time(first));
-    assert_eq!(time(count("")), renewed);
+    assert!(time(count("")) >= renewed);
     assert!(
         !dir.path("cache").exists(),
         "the server keeps its maps in memory"

@@ -4,7 +4,8 @@ use std::io::Read;
 use std::net::TcpStream;
 use std::time::Duration;
 
-use hbpage_testbed::{Action, Cluster, Fault, Proxy};
+use hbpage_testbed::{Action, Cell, Cluster, Fault, Proxy};
+use serde_json::Value;
 
 use super::{Served, ids, items};
 use crate::support::{Scratch, assert_has, wait_until};
@@ -96,10 +97,13 @@ fn counts_at_their_limit_leave_room_for_pages_and_stop_on_a_hang_up() {
 #[ignore = "needs HBase"]
 fn concurrent_requests_share_one_count() {
     let dir = Scratch::on_hbase();
-    let table = items(&dir, 200);
+    let table = items(&dir, 0);
+    // Written long ago, or every use of the map would look at them again.
+    let row = |id| Cell::new(format!("ann|20240101|{id:05}"), "d:owner", "ann").at(1000);
+    dir.java().put(&(0..400).map(row).collect::<Vec<_>>());
     let (proxy, server) = behind_proxy(&dir, "--max-age 10m");
     proxy.set_latency(Duration::from_millis(20));
-    let counted_at: Vec<_> = std::thread::scope(|threads| {
+    let counts: Vec<_> = std::thread::scope(|threads| {
         let count = || server.get(&format!("{table}/count")).json();
         let counts: Vec<_> = (0..8).map(|_| threads.spawn(count)).collect();
         counts
@@ -107,13 +111,12 @@ fn concurrent_requests_share_one_count() {
             .map(|count| count.join().unwrap())
             .collect()
     });
-    for count in &counted_at {
-        assert_eq!(
-            (&count["rows"], &count["as_of"]),
-            (&400.into(), &counted_at[0]["as_of"])
-        );
-        assert!(count["as_of"].is_string());
+    for count in &counts {
+        assert_eq!(count["rows"], 400);
+        assert!(count["as_of"].is_string() && count["as_of"] == counts[0]["as_of"]);
     }
+    let counted = |count: &&Value| count["stats"]["bytes_received"].as_u64() > Some(400 * 18);
+    assert_eq!(counts.iter().filter(counted).count(), 1, "{counts:?}");
 }
 
 #[test]
