@@ -8,6 +8,8 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use libloading::Library;
 
@@ -19,6 +21,8 @@ const PRINCIPAL_NAME: &[u8] = b"\x2a\x86\x48\x86\xf7\x12\x01\x02\x02\x01";
 const SERVICE_AT_HOST: &[u8] = b"\x2a\x86\x48\x86\xf7\x12\x01\x02\x01\x04";
 
 const CONTINUE_NEEDED: u32 = 1;
+const CREDENTIALS_EXPIRED: u32 = 11 << 16;
+const FAILURE: u32 = 13 << 16;
 const INITIATE: c_int = 1;
 const INDEFINITE: u32 = u32::MAX;
 /// Mutual authentication, replay and sequence checks, confidentiality and integrity.
@@ -67,10 +71,18 @@ impl Oid {
 
 /// Declares the functions. Each also takes the minor status first, and returns the major one.
 macro_rules! api {
-    ($($name:ident($($argument:ty),*);)*) => {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {
         struct Api {
-            $($name: unsafe extern "C" fn(*mut u32, $($argument),*) -> u32,)*
+            $($name: unsafe extern "C" fn(*mut u32, $($type),*) -> u32,)*
             _library: Library,
+        }
+
+        #[allow(clippy::too_many_arguments)]
+        impl Api {
+            $(unsafe fn $name(&self, minor: *mut u32, $($argument: $type),*) -> u32 {
+                // SAFETY: the caller keeps to the function's own contract.
+                unless_exiting(|| unsafe { (self.$name)(minor, $($argument),*) })
+            })*
         }
 
         fn load() -> Result<Api, libloading::Error> {
@@ -78,27 +90,64 @@ macro_rules! api {
             // headers, and the pointers live no longer than the library that is kept with them.
             unsafe {
                 let library = Library::new(LIBRARY)?;
-                Ok(Api { $($name: *library.get(stringify!($name))?,)* _library: library })
+                let api = Api { $($name: *library.get(stringify!($name))?,)* _library: library };
+                atexit(end_calls);
+                Ok(api)
             }
         }
     };
 }
 
 api! {
-    gss_import_name(*const Buffer, *const Oid, *mut Handle);
-    gss_display_name(Handle, *mut Buffer, *mut Handle);
-    gss_acquire_cred_from(Handle, u32, *const Set<usize, Oid>, c_int,
-        *const Set<u32, [*const c_char; 2]>, *mut Handle, *mut Handle, *mut u32);
-    gss_inquire_cred(Handle, *mut Handle, *mut u32, *mut c_int, *mut Handle);
-    gss_init_sec_context(Handle, *mut Handle, Handle, *const Oid, u32, u32, Handle, *const Buffer,
-        *mut Handle, *mut Buffer, *mut u32, *mut u32);
-    gss_wrap(Handle, c_int, u32, *const Buffer, *mut c_int, *mut Buffer);
-    gss_unwrap(Handle, *const Buffer, *mut Buffer, *mut c_int, *mut u32);
-    gss_display_status(u32, c_int, *const Oid, *mut u32, *mut Buffer);
-    gss_release_buffer(*mut Buffer);
-    gss_release_name(*mut Handle);
-    gss_release_cred(*mut Handle);
-    gss_delete_sec_context(*mut Handle, *mut Buffer);
+    gss_import_name(text: *const Buffer, form: *const Oid, name: *mut Handle);
+    gss_display_name(name: Handle, text: *mut Buffer, form: *mut Handle);
+    gss_acquire_cred_from(name: Handle, lifetime: u32, wanted: *const Set<usize, Oid>, usage: c_int,
+        store: *const Set<u32, [*const c_char; 2]>, credentials: *mut Handle,
+        mechanisms: *mut Handle, seconds: *mut u32);
+    gss_inquire_cred(credentials: Handle, name: *mut Handle, seconds: *mut u32, usage: *mut c_int,
+        mechanisms: *mut Handle);
+    gss_init_sec_context(credentials: Handle, context: *mut Handle, target: Handle,
+        wanted: *const Oid, flags: u32, lifetime: u32, bindings: Handle, input: *const Buffer,
+        mechanism: *mut Handle, output: *mut Buffer, granted: *mut u32, seconds: *mut u32);
+    gss_wrap(context: Handle, encrypt: c_int, quality: u32, plain: *const Buffer,
+        encrypted: *mut c_int, token: *mut Buffer);
+    gss_unwrap(context: Handle, token: *const Buffer, plain: *mut Buffer, encrypted: *mut c_int,
+        quality: *mut u32);
+    gss_display_status(code: u32, kind: c_int, mechanism: *const Oid, more: *mut u32,
+        text: *mut Buffer);
+    gss_release_buffer(buffer: *mut Buffer);
+    gss_release_name(name: *mut Handle);
+    gss_release_cred(credentials: *mut Handle);
+    gss_delete_sec_context(context: *mut Handle, token: *mut Buffer);
+}
+
+unsafe extern "C" {
+    safe fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
+
+/// The library destroys its locks when the process exits, and aborts if a thread then calls it,
+/// as one does that drops a connection.
+fn unless_exiting(call: impl FnOnce() -> u32) -> u32 {
+    CALLS_UNDER_WAY.fetch_add(1, SeqCst);
+    let major = if IS_EXITING.load(SeqCst) {
+        FAILURE
+    } else {
+        call()
+    };
+    CALLS_UNDER_WAY.fetch_sub(1, SeqCst);
+    major
+}
+
+/// Runs before the library's destructors. A call that waits for a silent KDC is not waited for.
+extern "C" fn end_calls() {
+    IS_EXITING.store(true, SeqCst);
+    let deadline = Instant::now() + Duration::from_secs(1);
+    while CALLS_UNDER_WAY.load(SeqCst) > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 static API: LazyLock<Result<Api, libloading::Error>> = LazyLock::new(load);
@@ -126,13 +175,14 @@ impl Api {
         let mut minor = 0;
         let (code, kind) = match call(&mut minor) {
             0 => return Ok(()),
-            major if minor == 0 => (major, 1),
+            // The minor status that comes with an expiry reads "Success".
+            major if minor == 0 || major == CREDENTIALS_EXPIRED => (major, 1),
             _ => (minor, 2),
         };
         let mut text = Buffer::EMPTY;
         // SAFETY: the pointers are to locals, and the library fills `text` or leaves it empty.
         let text = unsafe {
-            (self.gss_display_status)(&mut 0, code, kind, null(), &mut 0, &mut text);
+            self.gss_display_status(&mut 0, code, kind, null(), &mut 0, &mut text);
             self.take(text)
         };
         Err(GssError {
@@ -150,7 +200,7 @@ impl Api {
         // SAFETY: by the contract above.
         unsafe {
             let bytes = std::slice::from_raw_parts(buffer.value, buffer.length).to_vec();
-            (self.gss_release_buffer)(&mut 0, &mut buffer);
+            self.gss_release_buffer(&mut 0, &mut buffer);
             bytes
         }
     }
@@ -186,7 +236,7 @@ impl Name {
         let (mut name, text) = (Self(api, null_mut()), Buffer::of(text.as_bytes()));
         // SAFETY: the inputs outlive the call, and `name` owns the output.
         api.check(|minor| unsafe {
-            (api.gss_import_name)(minor, &text, &Oid::of(form), &mut name.1)
+            api.gss_import_name(minor, &text, &Oid::of(form), &mut name.1)
         })?;
         Ok(name)
     }
@@ -216,15 +266,14 @@ impl Credentials {
         // SAFETY: the inputs outlive the call, the optional outputs are null, and `credentials`
         // owns the other.
         api.check(|minor| unsafe {
-            let (acquire, out) = (api.gss_acquire_cred_from, &mut credentials.1);
-            acquire(
+            api.gss_acquire_cred_from(
                 minor,
                 name,
                 INDEFINITE,
                 &mechanisms,
                 INITIATE,
                 store,
-                out,
+                &mut credentials.1,
                 null_mut(),
                 null_mut(),
             )
@@ -238,9 +287,8 @@ impl Credentials {
         // SAFETY: the handles are live, the optional outputs are null, `name` owns one output and
         // `take` releases the other.
         unsafe {
-            let inquire = api.gss_inquire_cred;
             api.check(|minor| {
-                inquire(
+                api.gss_inquire_cred(
                     minor,
                     self.1,
                     &mut name.1,
@@ -249,7 +297,7 @@ impl Credentials {
                     null_mut(),
                 )
             })?;
-            api.check(|minor| (api.gss_display_name)(minor, name.1, &mut text, null_mut()))?;
+            api.check(|minor| api.gss_display_name(minor, name.1, &mut text, null_mut()))?;
             Ok(String::from_utf8_lossy(&api.take(text)).into_owned())
         }
     }
@@ -273,7 +321,7 @@ impl Context {
         // null, and `take` releases the output, which even a failure may fill.
         unsafe {
             let stepped = api.check(|minor| {
-                let major = (api.gss_init_sec_context)(
+                let major = api.gss_init_sec_context(
                     minor,
                     self.credentials.1,
                     &mut self.handle,
@@ -302,12 +350,11 @@ impl Context {
         let (mut output, mut encrypted) = (Buffer::EMPTY, 0);
         // SAFETY: the context is live, the input outlives the call, and `take` releases the output.
         unsafe {
-            let (wrap, encrypt) = (api.gss_wrap, encrypt.into());
             let done = api.check(|minor| {
-                wrap(
+                api.gss_wrap(
                     minor,
                     self.handle,
-                    encrypt,
+                    encrypt.into(),
                     0,
                     &plain,
                     &mut encrypted,
@@ -325,9 +372,8 @@ impl Context {
         let (mut output, mut encrypted) = (Buffer::EMPTY, 0);
         // SAFETY: as in `wrap`.
         unsafe {
-            let unwrap = api.gss_unwrap;
             let done = api.check(|minor| {
-                unwrap(
+                api.gss_unwrap(
                     minor,
                     self.handle,
                     &token,
@@ -345,14 +391,14 @@ impl Context {
 impl Drop for Name {
     fn drop(&mut self) {
         // SAFETY: the handle is null or live, and is not used again.
-        unsafe { (self.0.gss_release_name)(&mut 0, &mut self.1) };
+        unsafe { self.0.gss_release_name(&mut 0, &mut self.1) };
     }
 }
 
 impl Drop for Credentials {
     fn drop(&mut self) {
         // SAFETY: the handle is null or live, and is not used again.
-        unsafe { (self.0.gss_release_cred)(&mut 0, &mut self.1) };
+        unsafe { self.0.gss_release_cred(&mut 0, &mut self.1) };
     }
 }
 
@@ -360,7 +406,9 @@ impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: the handle is null or live, and is not used again.
         unsafe {
-            (self.credentials.0.gss_delete_sec_context)(&mut 0, &mut self.handle, null_mut())
+            self.credentials
+                .0
+                .gss_delete_sec_context(&mut 0, &mut self.handle, null_mut())
         };
     }
 }
