@@ -20,7 +20,7 @@ fn pages_filters_and_gives_the_terminal_back() {
         ("n", "rows 5-7 of 7, page 2 of 2"),
         ("/usr = bob\r", "did you mean `user`?"),
         ("\x04\x04\x04user\r", "rows 1-2 of 2"),
-        ("\r", "bob$979759678$42$paid"),
+        ("\r", "Fields"),
         ("qq", LEAVE_ALTERNATE_SCREEN),
     ] {
         keyboard.write_all(keys.as_bytes()).unwrap();

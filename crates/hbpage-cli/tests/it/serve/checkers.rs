@@ -30,7 +30,13 @@ fn the_web_page_works_in_chromium() {
 #[ignore = "needs Python"]
 fn the_api_keeps_to_its_openapi_document() {
     let dir = Scratch::new();
-    dir.ok(&["demo"]);
+    // Few rows, since some exports will ask for one row a second.
+    dir.sh("head -n 3 examples/orders.csv | hbpage load layouts/orders.toml -");
+    dir.write(
+        "events.csv",
+        "user,at,uid,kind,points\nu1,2024-03-05T10:00:00Z,7,login,3\n",
+    );
+    dir.sh("hbpage load layouts/events.toml events.csv");
     let server = Served::start(
         &dir,
         "HBPAGE_TOKEN=t hbpage serve layouts/orders.toml layouts/events.toml",
