@@ -2,7 +2,7 @@
 
 use md5::{Digest, Md5};
 
-use super::{KeyPart, Layout};
+use super::{KeyPart, Layout, Source};
 use crate::value::{Kind, Value};
 use crate::{Error, Result};
 
@@ -138,9 +138,37 @@ pub(crate) fn md5_prefix(input: &[u8], width: usize, hex: bool) -> Vec<u8> {
 }
 
 impl Hash {
+    /// Whether equal inputs always hash alike. 1.5 equals 1.50, and their hashes differ.
+    fn follows_from_values(&self, layout: &Layout) -> bool {
+        let has_one_spelling = |piece: &Piece| match *piece {
+            Piece::Literal(_) => true,
+            Piece::Field { index, stored } => {
+                let field = &layout.fields()[index];
+                !matches!(field.kind(), Kind::Float | Kind::Decimal)
+                    && (!stored || !field.is_key() || field.codec.has_one_spelling())
+            }
+        };
+        !self.inputs.is_empty() && self.of.iter().all(has_one_spelling)
+    }
+
+    /// Whether equalities on the inputs tell a row's prefix. A cell can be overwritten, and then
+    /// no longer does.
+    pub fn can_narrow(&self, layout: &Layout) -> bool {
+        let is_cell = |&input: &usize| matches!(layout.fields()[input].source(), Source::Cell(_));
+        self.follows_from_values(layout) && !self.inputs.iter().any(is_cell)
+    }
+
+    /// Whether the prefix has at least 32 bits, and so can stand in for its inputs.
+    pub fn tells_inputs_apart(&self) -> bool {
+        match self.function {
+            Function::Md5 { width, hex } => width >= if hex { 8 } else { 4 },
+            Function::Bucket(..) => false,
+        }
+    }
+
     /// The prefix of rows whose inputs equal these values, given in the order of `inputs`.
     pub fn stored(&self, layout: &Layout, inputs: &[Value<'_>]) -> Option<Vec<u8>> {
-        if self.inputs.is_empty() {
+        if !self.follows_from_values(layout) {
             return None;
         }
         let input = self.input(&[], |index, stored| {
@@ -148,10 +176,7 @@ impl Hash {
             let value = (self.inputs.iter().zip(inputs))
                 .find_map(|(input, value)| (*input == index).then_some(value))
                 .ok_or(())?;
-            // 1.5 equals 1.50, and their hashes differ.
-            let has_many_spellings = matches!(field.kind(), Kind::Float | Kind::Decimal);
             match stored {
-                _ if has_many_spellings => None,
                 true => field.codec.spelling(value),
                 false => field.plain(value),
             }

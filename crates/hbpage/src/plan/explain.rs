@@ -176,6 +176,7 @@ impl Plan {
             .hashes()
             .iter()
             .find(|hash| hash.field == place.field)
+            .filter(|hash| hash.can_narrow(&self.layout))
             .map(|hash| hash.inputs.clone());
         let narrowing = inputs
             .unwrap_or_else(|| vec![place.field])

@@ -64,18 +64,7 @@ impl Lowering<'_> {
         };
         let field = &self.layout.fields()[index];
         if matches!(field.source(), Source::HashInput) {
-            let used = prefixes
-                .iter()
-                .flatten()
-                .any(|prefix| prefix.tests.iter().any(|used| Arc::ptr_eq(used, test)));
-            return used.then_some(Logic::TRUE).ok_or_else(|| {
-                let remedy =
-                    "test it once, with `=` or `in`, together with the hash's other inputs";
-                Error::request(format!(
-                    "`{}` is stored only as a hash: {remedy}",
-                    field.name()
-                ))
-            });
+            return self.by_hash_alone(test, index, prefixes);
         }
         let hashes = self.layout.hashes().iter().zip(prefixes).enumerate();
         let unchecked = hashes.filter(|(_, (hash, prefix))| {
@@ -86,9 +75,39 @@ impl Lowering<'_> {
         Ok(Logic::all([comparison()].into_iter().chain(guards)))
     }
 
+    /// A field that is stored nowhere is tested through a prefix that is as good as its value.
+    fn by_hash_alone(
+        &self,
+        test: &Arc<Test>,
+        index: usize,
+        prefixes: &[Option<Prefix>],
+    ) -> Result<Checks> {
+        let hashes = self.layout.hashes().iter().zip(prefixes);
+        let mut telling = hashes
+            .filter(|(hash, _)| hash.inputs.contains(&index))
+            .filter(|(hash, _)| hash.tells_inputs_apart() && hash.can_narrow(self.layout))
+            .peekable();
+        let remedy = match telling.peek() {
+            Some(_) => "test it once, with `=` or `in`, together with the hash's other inputs",
+            None => "that hash cannot tell its values apart; keep the field in the key or a column",
+        };
+        let mut used = telling
+            .flat_map(|(_, prefix)| prefix)
+            .flat_map(|p| &p.tests);
+        if used.any(|used| Arc::ptr_eq(used, test)) {
+            return Ok(Logic::TRUE);
+        }
+        let name = self.layout.fields()[index].name();
+        Err(Error::request(format!(
+            "`{name}` is stored only as a hash: {remedy}"
+        )))
+    }
+
     /// The prefixes that `siblings` allow, if they give the values of all of the hash's inputs.
     fn prefix(&self, hash: &Hash, siblings: &[Tests]) -> Option<Prefix> {
-        let place = self.place_of(hash.field)?;
+        let place = self
+            .place_of(hash.field)
+            .filter(|_| hash.can_narrow(self.layout))?;
         let mut combinations = vec![Vec::new()];
         let mut tests = Vec::new();
         for &input in &hash.inputs {
@@ -98,9 +117,7 @@ impl Lowering<'_> {
                 }
                 _ => None,
             })?;
-            // A cell can be overwritten, and then no longer tells the row's prefix.
-            let is_cell = matches!(self.layout.fields()[input].source(), Source::Cell(_));
-            if is_cell || combinations.len() * values.len() > MAX_HASHED {
+            if combinations.len() * values.len() > MAX_HASHED {
                 return None;
             }
             let pairs = combinations
