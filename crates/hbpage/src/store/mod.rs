@@ -16,6 +16,11 @@ use backend::Backend;
 
 pub use builder::StoreBuilder;
 
+const NO_TABLE_REMEDY: &str =
+    "`hbpage tables` lists its tables, and `hbpage create` or `hbpage load` makes one";
+const NO_FAMILY_REMEDY: &str =
+    "`hbpage tables` lists the table's families; check each `column` of the layout";
+
 /// A cluster or an embedded store. Clones share its connections and page maps, so open it once.
 #[derive(Clone)]
 pub struct Store {

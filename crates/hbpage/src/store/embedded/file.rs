@@ -17,7 +17,8 @@ use super::format::{
 };
 use crate::raw::{RowWrite, StoredRow};
 use crate::store::backend::{Batch, Read, Selection};
-use crate::{Error, ErrorKind, Result, Stats};
+use crate::store::{NO_FAMILY_REMEDY, NO_TABLE_REMEDY};
+use crate::{Error, ErrorKind, Result, Stats, escape_bytes};
 
 const CACHE_BYTES: usize = 16 << 20;
 /// A read cannot be cancelled, so it gives up its thread after this long.
@@ -154,12 +155,10 @@ impl File {
     }
 
     fn missing(&self, table: &str) -> Fault {
-        let remedy =
-            "`hbpage tables` lists its tables, and `hbpage create` or `hbpage load` makes one";
         Fault::Ours(Error::new(
             ErrorKind::NotFound,
             format!(
-                "table `{table}` does not exist in {}: {remedy}",
+                "table `{table}` does not exist in {}: {NO_TABLE_REMEDY}",
                 self.path.display()
             ),
         ))
@@ -307,8 +306,25 @@ impl File {
                 }
             }
         }
+        if batch.rows.is_empty() {
+            self.ensure_a_family(selection)?;
+        }
         selection.progress.add(work);
         Ok(batch)
+    }
+
+    /// Writes add families here, so only a layout that shares none with its table is a wrong one.
+    fn ensure_a_family(&self, selection: &Selection) -> Result<(), Fault> {
+        let (table, wanted) = (&selection.table, &selection.families);
+        let known = self.entry(table)?.families;
+        if wanted.is_empty() || known.iter().any(|known| wanted.iter().any(|w| w == known)) {
+            return Ok(());
+        }
+        let family = escape_bytes(&wanted[0]);
+        Err(Fault::Ours(Error::new(
+            ErrorKind::Layout,
+            format!("table `{table}` has no column family {family}: {NO_FAMILY_REMEDY}"),
+        )))
     }
 }
 

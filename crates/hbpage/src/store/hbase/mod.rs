@@ -161,6 +161,16 @@ impl From<hbpage_hbase::Error> for Error {
             Cause::Invalid => ErrorKind::Request,
             _ => ErrorKind::Store,
         };
-        Self::new(kind, error.to_string())
+        let said = error.to_string();
+        let message = match error.kind() {
+            Cause::TableNotFound => format!("{said}: {}", super::NO_TABLE_REMEDY),
+            // The server goes on with the region's name and the table's whole descriptor.
+            Cause::NoSuchFamily => {
+                let (cause, _) = said.split_once(" in region ").unwrap_or((&said, ""));
+                format!("{cause}: {}", super::NO_FAMILY_REMEDY)
+            }
+            _ => said,
+        };
+        Self::new(kind, message)
     }
 }
