@@ -32,6 +32,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
 
+    /// What stands before a number's fraction [default: refuse what could be read two ways]
+    #[arg(long, value_enum, value_name = "MARK", ignore_case = true)]
+    decimal_mark: Option<DecimalMark>,
+
     /// Carry on past bad records, and keep them in this new file
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     skip_bad: Option<PathBuf>,
@@ -56,16 +60,29 @@ enum Format {
     Jsonl,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DecimalMark {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
+
 impl Args {
     fn options(&self) -> Options {
         let format = self.format.map(|format| match format {
             Format::Csv | Format::Tsv => load::Format::Delimited,
             Format::Jsonl => load::Format::JsonLines,
         });
+        let mark = self.decimal_mark.map(|mark| match mark {
+            DecimalMark::Point => load::DecimalMark::Point,
+            DecimalMark::Comma => load::DecimalMark::Comma,
+        });
         let mut options = Options::new()
             .ignore_extra(self.ignore_extra)
             .on_refused(|error| term::warn(error));
         options = format.into_iter().fold(options, Options::format);
+        options = mark.into_iter().fold(options, Options::decimal_mark);
         options = self.encoding.iter().fold(options, Options::encoding);
         options = self.skip_bad.iter().fold(options, Options::skip_bad);
         options = self.regions.into_iter().fold(options, Options::regions);

@@ -9,6 +9,10 @@ use super::typed;
 use crate::raw::{Column, RangeSet};
 use crate::value::{Kind, Value, escape_bytes, quote, unescape_bytes};
 
+/// Typed counts between these two are far likelier mistakes than times in the 1970s.
+const LEAST_DOUBTFUL_COUNT: i64 = 1000;
+const NANOS_TO_1980: i128 = 315_532_800 * 1_000_000_000;
+
 /// A named, typed part of a row: a place in its key, or a cell.
 #[derive(Clone, Debug)]
 pub struct Field {
@@ -144,9 +148,19 @@ impl Field {
                 subtract_from: None,
                 notation: Notation::Digits(None),
             };
-            return counted
+            let value = counted
                 .value(count.into(), &self.codec)
-                .map_err(|cause| format!("{} {cause}", quote(text)));
+                .map_err(|cause| format!("{} {cause}", quote(text)))?;
+            if count >= LEAST_DOUBTFUL_COUNT && i128::from(count) * i128::from(unit) < NANOS_TO_1980
+            {
+                return Err(format!(
+                    "{} as a count since 1970 is {}, so it may be a year, a spreadsheet's day or \
+                     another unit; write a date or time, like 2024-03-05T09:30",
+                    quote(text),
+                    value.text(zone)
+                ));
+            }
+            return Ok(value);
         }
         if self.kind() == Kind::Date {
             return typed::parse_date(text).map(Value::Date);

@@ -220,7 +220,7 @@ impl<'a> Header<'a> {
             match *slot {
                 Slot::Field(index) => {
                     if let Some(text) = cell.text(record) {
-                        values[index] = names::value(&layout.fields()[index], text)?;
+                        values[index] = self.names.value(index, text)?;
                     }
                 }
                 Slot::Misfit if !cell.is_empty(record) => return Err(MISFIT.into()),

@@ -12,7 +12,7 @@ use super::names::{self, MISFIT, Names, Slot};
 use super::records::Record;
 use super::text::{Text, fault_at};
 use crate::raw::RowWrite;
-use crate::{Field, Kind, Result, Value};
+use crate::{Kind, Result, Value};
 
 /// Whether the text starts as JSON objects do, alone or in an array.
 pub(super) fn opens(text: &[u8]) -> bool {
@@ -74,7 +74,7 @@ pub(super) fn encode(
             }
             Slot::Field(index) => {
                 given[index] = true;
-                values[index] = value(&fields[index], json.get())?;
+                values[index] = value(names, index, json.get())?;
             }
             Slot::Misfit if !matches!(json.get(), "null" | "\"\"") => return Err(MISFIT.into()),
             Slot::Unknown => unknown.push(name),
@@ -87,11 +87,12 @@ pub(super) fn encode(
 }
 
 /// Numbers are read from their spelling, so none passes through a float.
-fn value<'a>(field: &Field, json: &'a str) -> Result<Value<'a>, String> {
+fn value<'a>(names: &Names<'_>, index: usize, json: &'a str) -> Result<Value<'a>, String> {
+    let field = &names.layout.fields()[index];
     let unfit = |fault: serde_json::Error| names::in_field(field, &fault.to_string());
     match json.as_bytes().first() {
         Some(b'n') => Ok(Value::Null),
-        Some(b'"') => names::value(field, serde_json::from_str::<Str>(json).map_err(unfit)?.0),
+        Some(b'"') => names.value(index, serde_json::from_str::<Str>(json).map_err(unfit)?.0),
         // This is how serde spells a `Vec<u8>`.
         Some(b'[') if field.kind() == Kind::Bytes => {
             let bytes: Vec<u8> = serde_json::from_str(json).map_err(unfit)?;
@@ -101,7 +102,9 @@ fn value<'a>(field: &Field, json: &'a str) -> Result<Value<'a>, String> {
             field,
             "it holds an array or object; give one value, or that JSON as a string",
         )),
-        _ => names::value(field, json.into()),
+        // A JSON number has a point whatever the strings around it have.
+        _ if field.kind() == Kind::Text => Ok(Value::Text(json.into())),
+        _ => (field.parse(json)).map_err(|fault| names::in_field(field, &fault)),
     }
 }
 

@@ -16,6 +16,7 @@ mod delimited;
 mod extras;
 mod input;
 mod json;
+mod marks;
 mod names;
 mod options;
 mod put;
@@ -30,4 +31,5 @@ mod text;
 mod tests;
 
 pub use input::Input;
+pub use marks::DecimalMark;
 pub use options::{Format, Meter, Options, Report};

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use super::marks::{DecimalMark, Marks};
 use crate::layout::Source;
 use crate::{Field, Kind, Layout, Value};
 
@@ -26,10 +27,12 @@ pub(super) struct Names<'a> {
     pub layout: &'a Layout,
     exact: HashMap<&'a str, Slot>,
     folded: HashMap<String, Slot>,
+    /// For each field.
+    marks: Vec<Marks>,
 }
 
 impl<'a> Names<'a> {
-    pub fn new(layout: &'a Layout) -> Self {
+    pub fn new(layout: &'a Layout, mark: Option<DecimalMark>) -> Self {
         let mut exact = HashMap::from([
             ("_key", Slot::Derived),
             ("_written", Slot::Derived),
@@ -53,6 +56,7 @@ impl<'a> Names<'a> {
             layout,
             exact,
             folded,
+            marks: layout.fields().iter().map(|_| Marks::new(mark)).collect(),
         }
     }
 
@@ -68,6 +72,18 @@ impl<'a> Names<'a> {
     pub fn inputs(&self) -> impl Iterator<Item = (usize, &'a Field)> + use<'a> {
         let fields = self.layout.fields().iter().enumerate();
         fields.filter(|(_, field)| !matches!(field.source(), Source::Prefix))
+    }
+
+    /// The value that `text` spells. An empty string is null for the types that have no empty value.
+    pub fn value<'t>(&self, index: usize, text: Cow<'t, str>) -> Result<Value<'t>, String> {
+        let field = &self.layout.fields()[index];
+        match field.kind() {
+            Kind::Text => return Ok(Value::Text(text)),
+            kind if kind != Kind::Bytes && text.trim().is_empty() => return Ok(Value::Null),
+            Kind::Int | Kind::Float | Kind::Decimal => self.marks[index].parse(field, &text),
+            _ => field.parse(&text),
+        }
+        .map_err(|fault| in_field(field, &fault))
     }
 
     /// What is wrong with a name that is [`Slot::Unknown`].
@@ -96,15 +112,6 @@ pub(super) fn list<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
         .into_iter()
         .map(|field| format!("`{}`", field.name()));
     names.collect::<Vec<_>>().join(", ")
-}
-
-/// The value that `text` spells. An empty string is null for the types that have no empty value.
-pub(super) fn value<'t>(field: &Field, text: Cow<'t, str>) -> Result<Value<'t>, String> {
-    match field.kind() {
-        Kind::Text => Ok(Value::Text(text)),
-        kind if kind != Kind::Bytes && text.trim().is_empty() => Ok(Value::Null),
-        _ => (field.parse(&text)).map_err(|fault| in_field(field, &fault)),
-    }
 }
 
 pub(super) fn in_field(field: &Field, fault: &str) -> String {

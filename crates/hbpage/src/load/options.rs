@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use super::DecimalMark;
 use crate::Error;
 
 /// How the records of an input are spelled.
@@ -24,6 +25,7 @@ type OnRefused = Arc<dyn Fn(&Error) + Send + Sync>;
 pub struct Options {
     pub(super) format: Option<Format>,
     pub(super) encoding: Option<String>,
+    pub(super) decimal_mark: Option<DecimalMark>,
     pub(super) regions: Option<usize>,
     pub(super) jobs: Option<usize>,
     pub(super) ignore_extra: bool,
@@ -47,6 +49,12 @@ impl Options {
     /// Reads text in this encoding, such as `gbk`, unless a byte order mark names another.
     pub fn encoding(mut self, label: impl Into<String>) -> Self {
         self.encoding = Some(label.into());
+        self
+    }
+
+    /// Says how the input spells fractions. By default, a number that could be read two ways is refused.
+    pub fn decimal_mark(mut self, mark: DecimalMark) -> Self {
+        self.decimal_mark = Some(mark);
         self
     }
 
@@ -96,6 +104,7 @@ impl fmt::Debug for Options {
         f.debug_struct("Options")
             .field("format", &self.format)
             .field("encoding", &self.encoding)
+            .field("decimal_mark", &self.decimal_mark)
             .field("regions", &self.regions)
             .field("jobs", &self.jobs)
             .field("ignore_extra", &self.ignore_extra)

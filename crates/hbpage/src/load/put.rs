@@ -110,7 +110,7 @@ impl Table {
 
     fn encode_records(&self, records: impl IntoIterator<Item: Serialize>) -> Result<Vec<RowWrite>> {
         self.layout().check_writable()?;
-        let names = Names::new(self.layout());
+        let names = Names::new(self.layout(), None);
         let encode = |(number, record)| {
             let write = match serde_json::to_string(&record) {
                 Ok(object) if object.len() > MAX_RECORD => {

@@ -26,7 +26,7 @@ pub(super) fn read(
     take: impl FnMut(Record<'_>) -> Result<()>,
 ) -> Result<Vec<String>> {
     let mut text = Text::open(input, options)?;
-    let names = Names::new(layout);
+    let names = Names::new(layout, options.decimal_mark);
     let format = match options.format {
         Some(format) => format,
         None if json::opens(text.opening()?) => Format::JsonLines,

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use serde_json::json;
 
 use super::text::MAX_RECORD;
-use super::{Input, Options, records};
+use super::{DecimalMark, Input, Options, records};
 use crate::raw::RowWrite;
 use crate::{At, ErrorKind, Layout, Query, Store, Table};
 
@@ -344,4 +344,48 @@ fn the_blocking_calls_write_too() {
         .unwrap()
         .map(|row| row.unwrap().key()[0]);
     assert_eq!(keys.collect::<Vec<_>>(), b"bc");
+}
+
+fn amounts(typed: &[&str], options: &Options) -> Vec<String> {
+    let record = |amount: &&str| format!("u,2024-03-05,\"{amount}\",\n");
+    let file = HEADER.to_owned() + &typed.iter().map(record).collect::<String>();
+    let rows = read_with(file, options).unwrap();
+    let amount = |row: &String| {
+        row.replace("u/20240305 ", "")
+            .trim_end_matches(" -")
+            .to_owned()
+    };
+    rows.iter().map(amount).collect()
+}
+
+#[test]
+fn a_point_among_decimal_commas_is_not_guessed_at() {
+    for typed in [["12,50", "1.234"], ["-1.234", "1.000,5"]] {
+        let read = amounts(&typed, &Options::new());
+        assert!(read[1].contains("--decimal-mark comma"), "{read:?}");
+    }
+    let plain = ["1.234", "1,234.5", "1,234,567", "0.125"];
+    assert_eq!(
+        amounts(&plain, &Options::new()),
+        ["1.234", "1234.5", "1234567", "0.125"]
+    );
+}
+
+#[test]
+fn a_declared_decimal_mark_settles_every_number() {
+    let comma = Options::new().decimal_mark(DecimalMark::Comma);
+    let typed = ["12,50", "1.234", "1,125", "-1.234.567,5", "1 234,5", "7"];
+    assert_eq!(
+        amounts(&typed, &comma),
+        ["12.50", "1234", "1.125", "-1234567.5", "1234.5", "7"]
+    );
+    for typed in ["12.5", "0.125", "1,234.5", "1,2,3"] {
+        let read = amounts(&[typed], &comma);
+        assert!(
+            read[0].contains("not a number with a decimal comma"),
+            "{read:?}"
+        );
+    }
+    let point = Options::new().decimal_mark(DecimalMark::Point);
+    assert_eq!(amounts(&["1,234", "1.234"], &point), ["1234", "1.234"]);
 }

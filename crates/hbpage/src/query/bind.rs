@@ -117,8 +117,9 @@ impl Binder<'_> {
         let field = self.layout.time_field().ok_or_else(|| {
             Error::request("a time range needs a time field: add `time = \"FIELD\"` to the layout, or put a condition on `_written`")
         })?;
-        let (mut tests, mut operands) = (Vec::new(), Vec::new());
+        let (mut tests, mut operands, mut instants) = (Vec::new(), Vec::new(), Vec::new());
         for (name, operator, text) in start.into_iter().chain(end) {
+            instants.extend(self.instant(field, text));
             let (operator, text) = self.whole_days(field, operator, text);
             let operand = self
                 .operand(field, &text)
@@ -128,7 +129,7 @@ impl Binder<'_> {
         }
         if let ([low, high], Some((.., from)), Some((name, _, to))) =
             (operands.as_slice(), start, end)
-            && runs_backward(low, high)
+            && (runs_backward(low, high) || !instants.is_sorted())
         {
             let remedy = "swap them; `reverse` changes the order of the rows";
             return Err(Error::request(format!(
@@ -138,14 +139,21 @@ impl Binder<'_> {
         Ok(tests)
     }
 
+    /// The time of day that `text` gives to a field of dates.
+    fn instant(&self, field: &Field, text: &str) -> Option<jiff::Timestamp> {
+        if field.kind() != Kind::Date || field.parse_day(text).is_some() || !text.contains(':') {
+            return None;
+        }
+        match Field::written(self.layout.timezone()).parse(text) {
+            Ok(Value::Timestamp(time)) => Some(time),
+            _ => None,
+        }
+    }
+
     /// A field of dates cannot tell hours apart, so a range takes in every day that it touches.
     fn whole_days(&self, field: &Field, operator: Operator, text: &str) -> (Operator, String) {
         let zone = self.layout.timezone();
-        if field.kind() == Kind::Date
-            && field.parse_day(text).is_none()
-            && text.contains(':')
-            && let Ok(Value::Timestamp(time)) = Field::written(zone).parse(text)
-        {
+        if let Some(time) = self.instant(field, text) {
             let day = zone.to_datetime(time).date();
             let within_day = self.start_of(day) != Some(time);
             return (

@@ -19,9 +19,11 @@ on_both_stores!(
     buckets_are_merged,
     cell_conditions_see_whole_rows,
     numbers_compare_as_numbers,
+    hashed_decimals_are_found_by_equality,
     misfits_are_counted_and_shown,
     closures_see_every_field,
     wrong_requests_are_refused,
+    a_wrong_family_is_named,
 );
 
 fn long(value: i64) -> [u8; 8] {
@@ -334,6 +336,19 @@ async fn key_time_and_write_time_are_different_windows() {
     );
 }
 
+/// 1.5 equals 1.50, so a value does not tell its row's prefix.
+async fn hashed_decimals_are_found_by_equality(place: Where) {
+    let rig = Rig::unsplit(place).await;
+    // Java's hash codes of these three texts leave 0, 0 and 2 when divided by 4.
+    rig.seed(&bare_rows(["0_1.5", "0_1.50", "2_2"])).await;
+    let table = rig.table(
+        "key = '{p}_{v}'\n[fields]\nv = { type = 'decimal' }\n\
+         p = { hash = 'java-string', of = '{v:stored}', buckets = 4, width = 1 }",
+    );
+    assert_eq!(matching(&table, "v = 1.5").await, "0_1.5 0_1.50");
+    assert_eq!(matching(&table, "v in (2, 3)").await, "2_2");
+}
+
 async fn misfits_are_counted_and_shown(place: Where) {
     let rig = Rig::unsplit(place).await;
     rig.seed(&bare_rows([
@@ -440,4 +455,17 @@ async fn wrong_requests_are_refused(place: Where) {
             "{error}"
         );
     }
+}
+
+async fn a_wrong_family_is_named(place: Where) {
+    let rig = letters(place, 'c', &[]).await;
+    let table = rig.table(&with_cells("v = { type = 'text', column = 'nope:v' }"));
+    let error = table.count(&Query::new()).await.unwrap_err();
+    let message = error.message();
+    assert!(
+        error.kind() == ErrorKind::Layout
+            && message.contains("family nope")
+            && message.ends_with("check each `column` of the layout"),
+        "{error}"
+    );
 }

@@ -167,11 +167,13 @@ fn wrong_conditions_name_the_place_and_the_remedy() {
             .to_string()
             .ends_with("\n  note = 用户 and x = 1\n                  ^")
     );
-    assert!(
-        refusal(Query::new().from("2024-03-02").to("2024-03-01"))
-            .message()
-            .contains("runs backward")
-    );
+    for (from, to) in [
+        ("2024-03-02", "2024-03-01"),
+        ("2024-03-01T10:00", "2024-03-01T09:00"),
+    ] {
+        let error = refusal(Query::new().from(from).to(to));
+        assert!(error.message().contains("runs backward"), "{error}");
+    }
     assert!(
         refusal(Query::new().from("soon"))
             .message()
@@ -194,5 +196,39 @@ fn wrong_conditions_name_the_place_and_the_remedy() {
         )
         .message()
         .contains("never opened")
+    );
+}
+
+fn hashed(prefix: &str, user: &str) -> Layout {
+    let fields = format!("p = {{ of = '{{user}}', {prefix} }}\nuser = {{ type = 'text' {user} }}");
+    Layout::parse(&format!(
+        "table = 't'\nkey = '{{p}}_{{id}}'\n[fields]\nid = {{ type = 'text' }}\n{fields}"
+    ))
+    .unwrap()
+}
+
+#[test]
+fn only_a_long_hash_stands_in_for_a_field_that_is_not_stored() {
+    let one_user = |prefix| Query::new().eq("user", "a").explain(&hashed(prefix, ""));
+    assert_eq!(one_user("hash = 'md5', width = 8").unwrap().range_count, 1);
+    for short in [
+        "hash = 'md5', width = 7",
+        "hash = 'java-string', buckets = 2, width = 1",
+    ] {
+        let error = one_user(short).unwrap_err();
+        assert!(
+            error.message().contains("cannot tell its values apart"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_full_scan_is_not_blamed_on_an_input_that_cannot_narrow_it() {
+    let layout = hashed("hash = 'md5', width = 4", ", column = 'd:user'");
+    let plan = Query::new().eq("user", "a").explain(&layout).unwrap();
+    assert!(
+        plan.to_string().contains("add a condition on `_key`"),
+        "{plan}"
     );
 }

@@ -41,9 +41,8 @@ pub(in crate::layout) fn parse_date(text: &str) -> Result<Date, String> {
     let typed = Typed::parse(text)?;
     if typed.time.is_some_and(|time| time != Time::midnight()) {
         return Err(format!(
-            "{} has a time of day, but the field is a date; write {}",
-            quote(text),
-            typed.date
+            "{} has a time of day, but the field is a date; write only its day in the layout's zone",
+            quote(text)
         ));
     }
     Ok(typed.date)
@@ -102,7 +101,7 @@ fn out_of_range(wall: DateTime) -> String {
 
 /// Whether digits such as 20240305 or 20240305093000 are far likelier a date than a count.
 pub(in crate::layout) fn is_compact_time(digits: &str) -> bool {
-    matches!(digits.len(), 8 | 14)
+    matches!(digits.len(), 8 | 12 | 14)
         && Typed::parse(digits).is_ok_and(|typed| (1900..2200).contains(&typed.date.year()))
 }
 
