@@ -2,7 +2,7 @@
 
 import { Latest, ask } from "./api.js";
 import { byId, el } from "./dom.js";
-import { addDays, counted, isDay, sentence } from "./format.js";
+import { addDays, counted, grouped, isDay, sentence } from "./format.js";
 import { FIRST_PAGE, filters, go } from "./state.js";
 
 /** @import { Bar, Timeline } from "./api.js" */
@@ -15,6 +15,9 @@ const bars = byId("bars");
 const axis = byId("axis");
 const loading = new Latest();
 const LABEL_PIXELS = 130;
+
+/** One for each bar. @type {string[]} */
+let labels = [];
 
 /**
  * When a bar begins, as precisely as its length calls for. The server spells it in the table's zone.
@@ -29,17 +32,31 @@ function label({ from }, step) {
 }
 
 /**
- * Narrows to a bar. The outer bars may reach past the present range, which then keeps its bound.
+ * Narrows to a bar. An outer bar may reach past the present range, so the range keeps its bound on that side
+ * unless it is a day clear of the bar. Only the server can read other spellings, and no row lies between the two.
  * @param {State} state
+ * @param {Bar[]} all
  * @param {Bar} bar
  */
-function narrow(state, bar) {
-  const within = (/** @type {string} */ bound) => {
-    const time = bound.replace(" ", "T");
-    return time > bar.from && time < bar.before;
-  };
+function narrow({ from, to, before }, all, bar) {
+  const end = isDay(to) ? addDays(to, 1) : to || before;
+  const keepsStart = bar === all[0] && from && !(isDay(from) && from <= bar.from);
+  const keepsEnd = bar === all.at(-1) && end && !(isDay(end) && end >= bar.before);
   const barEnd = isDay(bar.before) ? { to: addDays(bar.before, -1), before: "" } : { to: "", before: bar.before };
-  go({ ...FIRST_PAGE, from: within(state.from) ? state.from : bar.from, ...(within(state.to || state.before) ? {} : barEnd) });
+  go({ ...FIRST_PAGE, from: keepsStart ? from : bar.from, ...(keepsEnd ? {} : barEnd) });
+}
+
+/** Writes as many labels under the bars as there is room for. */
+function drawAxis() {
+  const every = Math.ceil(labels.length / Math.max(Math.floor(bars.clientWidth / LABEL_PIXELS), 1));
+  axis.replaceChildren();
+  for (const [index, text] of labels.entries()) {
+    if (index % every !== 0 || index + every * 0.8 > labels.length) continue;
+    const tick = el("span", {}, text);
+    tick.style.left = `${(100 * (every === 1 ? index + 0.5 : index)) / labels.length}%`;
+    if (every === 1) tick.style.translate = "-50%";
+    axis.append(tick);
+  }
 }
 
 /**
@@ -50,30 +67,25 @@ function draw(state, timeline) {
   const step = timeline.step ?? "";
   const tallest = Math.max(...timeline.bars.map(({ rows }) => rows));
   const undated = timeline.undated > 0 ? `${counted(timeline.undated, "row")} without a time left out · ` : "";
-  const summary = timeline.exact ? `${undated}Click a bar to narrow the range` : `Only the first ${counted(timeline.rows, "row")} were read: narrow the filters to see all`;
+  const summary = timeline.exact ? `Peak ${grouped(tallest)} · ${undated}Click a bar to narrow the range` : `Only the first ${counted(timeline.rows, "row")} were read: narrow the filters to see all`;
   chart.hidden = timeline.exact && timeline.bars.length === 0;
   chart.classList.toggle("cut-short", !timeline.exact);
   if (step) title.textContent = `Rows per ${step}`;
   note.textContent = summary;
 
   const firstFilled = timeline.bars.findIndex(({ rows }) => rows > 0);
-  const every = Math.ceil(timeline.bars.length / Math.max(Math.floor(bars.clientWidth / LABEL_PIXELS), 1));
   for (const [index, bar] of timeline.bars.entries()) {
     const text = `${label(bar, step)}: ${timeline.exact ? "" : "at least "}${counted(bar.rows, "row")}`;
     const column = el("span", {});
     column.style.height = `${(100 * bar.rows) / tallest}%`;
     const button = el("button", { type: "button", ariaLabel: text, disabled: bar.rows === 0, tabIndex: index === firstFilled ? 0 : -1 }, column);
-    button.onclick = () => narrow(state, bar);
+    button.onclick = () => narrow(state, timeline.bars, bar);
     button.onpointerenter = button.onfocus = () => (note.textContent = text);
     button.onpointerleave = button.onblur = () => (note.textContent = summary);
     bars.append(button);
-    if (index % every === 0 && index + every * 0.8 <= timeline.bars.length) {
-      const tick = el("span", {}, label(bar, step));
-      tick.style.left = `${(100 * (every === 1 ? index + 0.5 : index)) / timeline.bars.length}%`;
-      if (every === 1) tick.style.translate = "-50%";
-      axis.append(tick);
-    }
   }
+  labels = timeline.bars.map((bar) => label(bar, step));
+  drawAxis();
 }
 
 /**
@@ -86,6 +98,7 @@ export function clearChart(coming) {
   chart.ariaBusy = "true";
   chart.classList.remove("cut-short");
   title.textContent = "Rows over time";
+  labels = [];
   for (const part of [note, bars, axis]) part.replaceChildren();
 }
 
@@ -104,6 +117,8 @@ export function showChart(state) {
     },
   );
 }
+
+new ResizeObserver(drawAxis).observe(bars);
 
 bars.onkeydown = (event) => {
   const step = event.key === "ArrowRight" ? 1 : event.key === "ArrowLeft" ? -1 : 0;

@@ -13,6 +13,7 @@ const end = byId("end", HTMLInputElement);
 const preset = byId("preset", HTMLSelectElement);
 const where = byId("where", HTMLInputElement);
 const keyFields = byId("key-fields");
+const NARROW = matchMedia("(width < 720px)");
 
 /** Whether the range leaves out its end, as it does after a click on a bar shorter than a day. */
 let endsBefore = false;
@@ -54,7 +55,7 @@ function example(table) {
   const number = fields.find(({ type, key }) => !key && ["int", "float", "decimal"].includes(type));
   const text = fields.find(({ type }) => type === "text");
   const parts = [number && `${number.name} >= 100`, text && `${text.name} like 'a%'`].filter(Boolean);
-  return `For example: ${parts.join(" and ") || "_written >= 2024-03-01"}`;
+  return `For example: ${parts.slice(0, NARROW.matches ? 1 : 2).join(" and ") || "_written >= 2024-03-01"}`;
 }
 
 /**
@@ -119,14 +120,18 @@ export function showFilters(table, state) {
 export function showFilterProblem(problem) {
   const box = byId("filter-error");
   where.ariaInvalid = String(problem?.place !== undefined);
+  for (const input of [from, end]) {
+    const typed = input.value.trim();
+    input.ariaInvalid = String(typed !== "" && problem !== undefined && !problem.place && problem.message.includes(typed));
+  }
   if (!problem) return fill(box);
   fill(box, el("span", {}, sentence(problem.message)));
   if (!problem.place) return;
-  const { condition, start, end } = problem.place;
+  const { condition, start, end: stop } = problem.place;
   const characters = [...condition];
-  const part = (/** @type {number} */ first, /** @type {number} */ stop) => characters.slice(Math.max(first, 0), stop).join("");
-  box.append(el("code", {}, part(start - 80, start), el("mark", {}, part(start, end) || "\u00a0\u00a0"), part(end, end + 80)));
-  if (where.value === condition) where.setSelectionRange(part(0, start).length, part(0, end).length);
+  const part = (/** @type {number} */ first, /** @type {number} */ past) => characters.slice(Math.max(first, 0), past).join("");
+  box.append(el("code", {}, part(start - 80, start), el("mark", {}, part(start, stop) || "\u00a0\u00a0"), part(stop, stop + 80)));
+  if (where.value === condition) where.setSelectionRange(part(0, start).length, part(0, stop).length);
 }
 
 form.onsubmit = (event) => {

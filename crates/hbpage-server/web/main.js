@@ -110,7 +110,7 @@ document.onkeydown = (event) => {
   const typing = event.target instanceof HTMLElement && event.target.matches("input, select") ? event.target : null;
   if (event.defaultPrevented || event.altKey || event.ctrlKey || event.metaKey || document.querySelector("dialog[open]")) return;
   if (typing) return event.key === "Escape" ? typing.blur() : undefined;
-  const shortcut = SHORTCUTS[event.key];
+  const shortcut = SHORTCUTS[event.key] ?? SHORTCUTS[event.key.toLowerCase()];
   if (!shortcut || (byId("pager").hidden && event.key !== "/")) return;
   event.preventDefault();
   shortcut(event);

@@ -90,7 +90,9 @@ function render() {
   if (hadFocus) [...numbers.querySelectorAll("button")].find((button) => button.ariaCurrent)?.focus();
 
   offer("first", page.prev || offset, () => jump(1));
-  offer("prev", page.prev, () => go({ ...FIRST_PAGE, cursor: page.prev ?? "", ends: String(offset ?? "") }));
+  // A page number past the end says nothing of how many rows precede it.
+  const pastTheEnd = current().page && page.rows.length === 0 && !page.next;
+  offer("prev", page.prev, () => pastTheEnd ? jump("last") : go({ ...FIRST_PAGE, cursor: page.prev ?? "", ends: String(offset ?? "") }));
   offer("next", page.next, () => go({ ...FIRST_PAGE, cursor: page.next ?? "", starts: String(end ?? "") }));
   offer("last", page.next || page.rows.length === 0, () => jump("last"));
 

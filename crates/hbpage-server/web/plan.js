@@ -15,14 +15,14 @@ const loading = new Latest();
 function describe(plan) {
   const code = (/** @type {string} */ text) => el("code", {}, text);
   const prose = (/** @type {string} */ text) => el("span", {}, sentence(text));
-  const nothing = [el("span", { className: "absent" }, "Nothing")];
+  const nothing = () => [el("span", { className: "absent" }, "Nothing")];
   const unlisted = plan.range_count - plan.ranges.length;
   const reads = counted(plan.range_count, "key range") + (plan.buckets > 1 ? `, ${grouped(plan.buckets)} buckets` : "");
   /** @type {[string, HTMLElement[]][]} */
   const entries = [
     ["Reads", [el("span", {}, reads), ...plan.ranges.map(code), ...(unlisted > 0 ? [el("span", {}, `and ${grouped(unlisted)} more`)] : [])]],
-    ["The store filters", plan.server.length > 0 ? plan.server.map(code) : nothing],
-    ["hbpage filters", plan.client.length > 0 ? plan.client.map(code) : nothing],
+    ["The store filters", plan.server.length > 0 ? plan.server.map(code) : nothing()],
+    ["hbpage filters", plan.client.length > 0 ? plan.client.map(code) : nothing()],
     ["Notes", plan.notes.map(prose)],
     ["Warnings", plan.warnings.map((text) => el("span", { className: "warning" }, sentence(text)))],
   ];

@@ -109,7 +109,7 @@ function failedState(problem, retry) {
   switch (problem.code) {
     case "invalid_request":
       showFilterProblem(problem);
-      return stateBox("empty", "The filters need a correction", "Fix what is noted above, then apply them again.");
+      return stateBox("alert", "The filters need a correction", "Fix what is noted above, then apply them again.");
     case "invalid_cursor":
       return stateBox("alert", "This link no longer fits", sentence(problem.message), TO_FIRST_PAGE);
     case "budget_exceeded":
@@ -161,6 +161,15 @@ export function showInstead(content) {
   fill(notice);
   grid.replaceChildren(content);
   grid.ariaBusy = "false";
+  grid.scrollTop = 0;
+  fitGrid();
+}
+
+/** Gives a table that is too wide a scrolling box of its own, with a shadow while there is more to the right. */
+function fitGrid() {
+  const width = grid.querySelector("table")?.offsetWidth ?? 0;
+  grid.classList.toggle("wide", width > grid.offsetWidth);
+  grid.classList.toggle("more", width - grid.scrollLeft > grid.clientWidth + 1);
 }
 
 /**
@@ -172,3 +181,6 @@ export function focusRow(step) {
   const index = lines.findIndex((line) => line === document.activeElement);
   lines[index < 0 ? 0 : index + step]?.focus();
 }
+
+grid.onscroll = fitGrid;
+addEventListener("resize", fitGrid);

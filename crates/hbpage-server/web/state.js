@@ -21,8 +21,18 @@
  */
 
 export const DEFAULT_SIZE = 20;
+const LARGEST_SIZE = 10_000;
 export const FIRST_PAGE = { page: "", cursor: "", starts: "", ends: "", row: "" };
 export const NO_FILTERS = { eq: [], where: "", from: "", to: "", before: "" };
+
+/**
+ * The text if it is a whole number from 1 to `most`. Any other is dropped, since the form could not correct it.
+ * @param {number} most
+ * @param {string} text
+ */
+function upTo(most, text) {
+  return /^0*[1-9]\d*$/.test(text) && Number(text) <= most ? text : "";
+}
 
 /** @returns {State} */
 export function current() {
@@ -37,8 +47,8 @@ export function current() {
     to: get("to"),
     before: get("before"),
     reverse: get("reverse") === "true" ? "true" : "",
-    size: get("size"),
-    page: get("page"),
+    size: upTo(LARGEST_SIZE, get("size")),
+    page: get("page") === "last" ? "last" : upTo(Number.MAX_SAFE_INTEGER, get("page")),
     cursor: get("cursor"),
     starts: get("starts"),
     ends: get("ends"),

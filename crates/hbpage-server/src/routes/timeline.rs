@@ -37,7 +37,7 @@ struct Timeline {
     exact: bool,
 }
 
-/// As parameters, `from` and `before` select this bar's rows.
+/// The query's rows between `from` and `before`. An outer bar may reach past the query's own range.
 #[derive(Debug, PartialEq, Serialize, ToSchema)]
 struct Bar {
     from: String,

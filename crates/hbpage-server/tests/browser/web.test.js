@@ -132,6 +132,58 @@ test("a bar of the chart narrows the range to its rows", async (t) => {
   }
 });
 
+test("an outer bar stays within the range, however that is spelled", async (t) => {
+  const page = await openTab(t, browser, server.url);
+  for (const range of ["from=2024-01-01&to=2024-06-03", "from=20240104&to=20240604", "from=2024-01-04T20:00Z&before=2024-06-05", "from=2020-01-01&to=2024-06-02"]) {
+    for (const index of [0, -1]) {
+      await page.goto(`${U1}&${range}`);
+      const bar = page.locator("#bars button").nth(index);
+      const rows = (await bar.getAttribute("aria-label")).split(": ")[1];
+      await bar.click();
+      await shows(page, "#total", new RegExp(`^${rows}$`));
+    }
+  }
+});
+
+test("an edited link is no dead end", async (t) => {
+  const page = await open(t, `${U1}&page=999`);
+  await page.getByLabel("Previous page").click();
+  await shows(page, "#position", "Rows 1,221–1,234 of 1,234");
+  for (const wrong of ["size=0", "size=10001", "page=x"]) {
+    await page.goto(`${U1}&${wrong}`);
+    await shows(page, "#position", "Rows 1–20 of 1,234");
+  }
+  await page.keyboard.type("G3\n");
+  await shows(page, "#position", "Rows 41–60");
+
+  await page.goto(`${U1}&from=2024-01-01&to=2024-13-01`);
+  await page.locator('#end[aria-invalid="true"]').waitFor();
+  assert.equal(await page.locator("#from").getAttribute("aria-invalid"), "false");
+});
+
+test("a plan without filters says so on both lines", async (t) => {
+  const page = await open(t, `${U1}&plan=true`);
+  await shows(page, "#plan", "The store filtersNothinghbpage filtersNothing");
+});
+
+test("headings, labels and buttons stay in view at any width", async (t) => {
+  const page = await open(t, `${U1}&size=100`);
+  await page.locator("#axis span").first().waitFor();
+  for (const width of [1280, 320]) {
+    await page.setViewportSize({ width, height: 700 });
+    await page.waitForFunction(() => {
+      const boxes = [...document.querySelectorAll("#axis span")].map((label) => label.getBoundingClientRect());
+      return boxes.slice(1).every((box, index) => box.left >= boxes[index].right);
+    });
+    const excel = await page.getByLabel("Download as Excel").boundingBox();
+    assert.ok(excel.x + excel.width <= width - 12);
+    await page.locator("tbody tr").last().focus();
+    const heading = await page.locator("th").first().boundingBox();
+    assert.ok(heading.y >= -1 && heading.y < 700, `the headings are at ${heading.y}`);
+  }
+  await page.locator("#grid.wide.more").waitFor();
+});
+
 test("a preset is a range of days in the table's zone", async (t) => {
   const page = await openTab(t, browser, server.url);
   await page.clock.setFixedTime("2024-03-31T17:00:00Z");
