@@ -1,8 +1,11 @@
 //! Request parameters. One table says what each route takes, for the parser and for OpenAPI.
 
+use std::fmt;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::admission::MOST_JOBS;
@@ -72,6 +75,7 @@ const PARAMETERS: &[Parameter] = &[
     Parameter { name: "total", kind: Kind::Flag, routes: PAGE, about: "Also count the rows and pages." },
     Parameter { name: "format", kind: Kind::Format, routes: EXPORT, about: "The file's format; `csv` by default." },
     Parameter { name: "for_excel", kind: Kind::Flag, routes: EXPORT, about: "Add a byte order mark to CSV or TSV, and disarm formulas." },
+    Parameter { name: "misfit_columns", kind: Kind::Flag, routes: EXPORT, about: "Always write the columns `_key` and `_error`. Otherwise a late misfit's line of CSV or TSV has more cells than the header." },
     Parameter { name: "max_rate", kind: Kind::Number { min: 1, max: LARGEST }, routes: EXPORT, about: "At most this many rows a second." },
     Parameter { name: "key", kind: Kind::Text, routes: ROW, about: "The row's `_key`, with `\\xHH` for other bytes than printable ASCII." },
 ];
@@ -130,6 +134,46 @@ fn duration(value: &str) -> Option<Duration> {
         .ok()
 }
 
+/// The members of a JSON object. A map would silently keep only the last of a repeated name.
+struct Members(Vec<(String, Member)>);
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Member {
+    Object(Members),
+    Other(Value),
+}
+
+impl<'de> Deserialize<'de> for Members {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}
+
+impl From<Member> for Value {
+    fn from(member: Member) -> Self {
+        match member {
+            Member::Object(Members(members)) => members.into_iter().collect(),
+            Member::Other(value) => value,
+        }
+    }
+}
+
 /// The parameters of one request, each of them known to its route and of the right shape.
 pub(crate) struct Parameters {
     route: Route,
@@ -166,7 +210,7 @@ impl Parameters {
 
     /// Adds the members of a JSON object. A null is left out, so `next` can be passed as it came.
     pub(crate) fn add_json(&mut self, body: &[u8]) -> Result<(), Problem> {
-        let members: serde_json::Map<_, _> = serde_json::from_slice(body)
+        let Members(members) = serde_json::from_slice(body)
             .map_err(|error| Problem::invalid(format!("the body is not a JSON object: {error}")))?;
         for (name, value) in members {
             let parameter = self.find(&name)?;
@@ -181,18 +225,18 @@ impl Parameters {
                 ))),
             };
             match value {
-                Value::Null => {}
-                Value::Array(values) if parameter.repeats() => {
+                Member::Other(Value::Null) => {}
+                Member::Other(Value::Array(values)) if parameter.repeats() => {
                     for value in values {
                         self.add(parameter, text(value)?)?;
                     }
                 }
-                Value::Object(fields) if parameter.kind == Kind::Equalities => {
+                Member::Object(Members(fields)) if parameter.kind == Kind::Equalities => {
                     for (field, value) in fields {
-                        self.add(parameter, format!("{field}={}", text(value)?))?;
+                        self.add(parameter, format!("{field}={}", text(value.into())?))?;
                     }
                 }
-                value => self.add(parameter, text(value)?)?,
+                value => self.add(parameter, text(value.into())?)?,
             }
         }
         Ok(())
@@ -268,5 +312,19 @@ impl Parameters {
             encoded.push('&');
         }
         encoded
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_repeated_in_json_counts_as_in_a_url() {
+        let mut parameters = Parameters::new(Route::Page);
+        let repeated = br#"{"eq": {"a": 1, "a": 2}, "eq": "b=3"}"#;
+        assert!(parameters.add_json(repeated).is_ok());
+        assert!(parameters.all("eq").eq(["a=1", "a=2", "b=3"]));
+        assert!(parameters.add_json(br#"{"size": 1, "size": 2}"#).is_err());
     }
 }

@@ -41,7 +41,8 @@ pub(super) async fn export(version: Version, mut call: Call) -> Result<Response,
     let format: Format = call.parameters.text("format").unwrap_or("csv").parse()?;
     let mut options = Options::new()
         .format(format)
-        .for_excel(call.parameters.is_set("for_excel"));
+        .for_excel(call.parameters.is_set("for_excel"))
+        .misfit_columns(call.parameters.is_set("misfit_columns"));
     if let Some(rate) = call.parameters.number("max_rate") {
         options = options.max_rate(rate);
     }

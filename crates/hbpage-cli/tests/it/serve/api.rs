@@ -79,6 +79,8 @@ fn every_route_agrees_with_the_command_line(dir: &Scratch) {
         export.header("content-disposition"),
         &["attachment", ".jsonl"],
     );
+    let wide = get("export", "&misfit_columns").text;
+    assert!(wide.lines().next().unwrap().ends_with(",_key,_error"));
     assert!(get("export", "&format=xlsx").text.starts_with("PK"));
     assert!(get("export", "&format=parquet").text.ends_with("PAR1"));
 
