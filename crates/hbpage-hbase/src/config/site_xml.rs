@@ -1,8 +1,8 @@
 //! Reads Hadoop's XML configuration format.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use roxmltree::{Document, Node, ParsingOptions};
 
@@ -23,6 +23,8 @@ struct Property {
 #[derive(Default)]
 struct Site {
     properties: HashMap<String, Property>,
+    /// Names that no later property may set.
+    finals: HashSet<String>,
     files_read: usize,
 }
 
@@ -53,7 +55,12 @@ impl Site {
         if self.files_read > MAX_FILES {
             return Err(refuse(&"too many includes; does a file include itself?"));
         }
-        let text = std::fs::read_to_string(path).map_err(|cause| refuse(&cause))?;
+        let bytes = std::fs::read(path).map_err(|cause| refuse(&cause))?;
+        // UTF-16 without a byte order mark would pass for UTF-8, but for its zeros.
+        let text = String::from_utf8(bytes)
+            .ok()
+            .filter(|text| !text.contains('\0'));
+        let text = text.ok_or_else(|| refuse(&"it is in another encoding; save it as UTF-8"))?;
         let options = ParsingOptions {
             allow_dtd: true,
             ..ParsingOptions::default()
@@ -64,39 +71,55 @@ impl Site {
             return Err(refuse(&"an hbase-site.xml begins with <configuration>"));
         }
         let (mut line, mut counted) = (1, 0);
-        for node in root.descendants() {
+        let mut pending = vec![root];
+        while let Some(node) = pending.pop() {
             if let ("include", Some(href)) = (node.tag_name().name(), node.attribute("href")) {
-                let included = path.with_file_name(href);
-                let optional = node.children().any(|c| c.tag_name().name() == "fallback");
-                if !optional || included.exists() {
-                    self.add_file(&included)?;
+                let included = locate(href, path).ok_or_else(|| {
+                    refuse(&format_args!(
+                        "{href} is not a local file; include a copy by its path"
+                    ))
+                })?;
+                match node.children().find(|c| c.tag_name().name() == "fallback") {
+                    Some(fallback) if !included.exists() => pending.push(fallback),
+                    _ => self.add_file(&included)?,
                 }
             } else if node.has_tag_name("property") {
                 // Nodes that an entity brought in lie earlier in the text.
                 let start = node.range().start.max(counted);
                 line += text[counted..start].matches('\n').count();
                 counted = start;
-                if let (Some(name), Some(value)) = (part(node, "name"), part(node, "value")) {
-                    let place = format!("{}, line {line}", path.display());
-                    self.properties.insert(name, Property { value, place });
-                }
+                self.add_property(node, format!("{}, line {line}", path.display()));
+            } else {
+                pending.extend(node.children().rev());
             }
         }
         Ok(())
     }
 
-    /// Replaces `${another.property}` and `${env.VARIABLE}`.
+    fn add_property(&mut self, node: Node, place: String) {
+        let Some(name) = part(node, "name").filter(|name| !self.finals.contains(name)) else {
+            return;
+        };
+        if part(node, "final").as_deref() == Some("true") {
+            self.finals.insert(name.clone());
+        }
+        if let Some(value) = part(node, "value") {
+            self.properties.insert(name, Property { value, place });
+        }
+    }
+
+    /// Replaces `${another.property}` and `${env.VARIABLE}`, the innermost first.
     fn expand(&self, value: &str) -> Result<String> {
         let mut value = value.to_owned();
         for _ in 0..MAX_SUBSTITUTIONS {
-            let Some((before, rest)) = value.split_once("${") else {
-                break;
-            };
-            let Some((name, after)) = rest.split_once('}') else {
+            let innermost = value.rmatch_indices("${").find_map(|(start, _)| {
+                Some((&value[..start], value[start + 2..].split_once('}')?))
+            });
+            let Some((before, (name, after))) = innermost else {
                 break;
             };
             let replacement = match name.strip_prefix("env.") {
-                Some(variable) => std::env::var(variable).ok(),
+                Some(variable) => from_environment(variable, |name| std::env::var(name).ok()),
                 None => self.properties.get(name).map(|p| p.value.clone()),
             };
             let replacement =
@@ -105,6 +128,37 @@ impl Site {
         }
         Ok(value)
     }
+}
+
+/// Reads `NAME`, `NAME-default` (if unset) or `NAME:-default` (if unset or empty).
+fn from_environment(variable: &str, get: impl Fn(&str) -> Option<String>) -> Option<String> {
+    let Some((name, default)) = variable.split_once('-') else {
+        return get(variable);
+    };
+    let value = match name.strip_suffix(':') {
+        Some(name) => get(name).filter(|value| !value.is_empty()),
+        None => get(name),
+    };
+    value.or_else(|| Some(default.into()))
+}
+
+/// The file that an include in `parent` names by a path or a `file:` URL.
+fn locate(href: &str, parent: &Path) -> Option<PathBuf> {
+    let Some(url) = href.strip_prefix("file:") else {
+        return (!href.contains("://")).then(|| parent.with_file_name(href));
+    };
+    let path = match url.strip_prefix("//") {
+        Some(rest) => Some(rest.trim_start_matches("localhost")).filter(|p| p.starts_with('/'))?,
+        None => url,
+    };
+    let mut pieces = path.split('%');
+    let mut bytes = Vec::from(pieces.next()?);
+    for piece in pieces {
+        let (code, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(code, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    Some(parent.with_file_name(String::from_utf8(bytes).ok()?))
 }
 
 /// A property's name or value, written as a child or as an attribute. An empty one is unset.
@@ -144,6 +198,80 @@ mod tests {
         let included = "<configuration><property name='first' value='a'/></configuration>";
         let address = read_files(site, included).unwrap().address();
         assert_eq!(address, "hbase+zk://a:2181,c:1/hbase");
+    }
+
+    fn quorum(value: &str) -> String {
+        format!("<property name='{QUORUM}' value='{value}'/>")
+    }
+
+    fn host(site: &str, included: &str) -> String {
+        let [site, included] =
+            [site, included].map(|body| format!("<configuration>{body}</configuration>"));
+        let address = read_files(&site, &included).unwrap().address();
+        address
+            .replace("hbase+zk://", "")
+            .replace(":2181/hbase", "")
+    }
+
+    #[test]
+    fn a_fallback_counts_only_if_the_include_is_missing() {
+        for (href, expected) in [("more.xml", "included"), ("absent.xml", "fallback")] {
+            let fallback = quorum("fallback");
+            let site = format!("<include href='{href}'><fallback>{fallback}</fallback></include>");
+            assert_eq!(host(&site, &quorum("included")), expected);
+        }
+    }
+
+    #[test]
+    fn the_last_duplicate_wins_unless_one_is_final() {
+        assert_eq!(host(&(quorum("a") + &quorum("b")), ""), "b");
+        let fixed = quorum("a").replace("/>", "><final>true</final></property>");
+        let site = format!("{fixed}{}<include href='more.xml'/>", quorum("b"));
+        assert_eq!(host(&site, &quorum("c")), "a");
+    }
+
+    #[test]
+    fn an_include_may_be_a_file_url() {
+        let locate = |href| locate(href, Path::new("/conf/hbase-site.xml"));
+        for href in [
+            "file:///a%20b.xml",
+            "file:/a b.xml",
+            "file://localhost/a b.xml",
+        ] {
+            assert_eq!(locate(href), Some("/a b.xml".into()));
+        }
+        assert_eq!(locate("a.xml"), Some("/conf/a.xml".into()));
+        assert_eq!(locate("http://host/a.xml"), None);
+        assert_eq!(locate("file://host/a.xml"), None);
+    }
+
+    #[test]
+    fn an_environment_variable_may_have_a_default() {
+        let get = |name: &str| match name {
+            "SET" => Some("set".to_owned()),
+            "EMPTY" => Some(String::new()),
+            _ => None,
+        };
+        for (variable, expected) in [
+            ("SET:-d", "set"),
+            ("EMPTY:-d", "d"),
+            ("EMPTY-d", ""),
+            ("UNSET-zk-1", "zk-1"),
+        ] {
+            assert_eq!(from_environment(variable, get).unwrap(), expected);
+        }
+        let nested = quorum("${env.HBPAGE_UNSET:-${other}}") + "<property name='other' value='o'/>";
+        assert_eq!(host(&nested, ""), "o");
+    }
+
+    #[test]
+    fn another_encoding_is_refused_with_the_remedy() {
+        for bytes in [&b"<!-- \xd3\xc3 --><configuration/>"[..], b"<\0c\0"] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, bytes).unwrap();
+            let refusal = read(file.path()).unwrap_err().to_string();
+            assert!(refusal.contains("save it as UTF-8"), "{refusal}");
+        }
     }
 
     #[test]
