@@ -85,7 +85,7 @@ async fn interact(source: &Source, mut state: State, mut effect: Option<Effect>)
     // Replacing either future drops the old one, which cancels its scans.
     let (mut page, mut total) = (idle(), idle());
     loop {
-        match effect {
+        match effect.or_else(|| state.refill()) {
             Some(Effect::Fetch(request)) => page = source.page(request).boxed_local(),
             Some(Effect::Count) => total = source.total(&state.condition).boxed_local(),
             Some(Effect::Cancel) => page = idle(),
@@ -136,7 +136,7 @@ impl Source {
         let page = self
             .table
             .page(&query, PageRequest::new(request.at).size(request.size));
-        Ok(Sheet::new(page.await?, &columns))
+        Ok(Sheet::new(page.await?, &columns, request.width))
     }
 
     fn total(

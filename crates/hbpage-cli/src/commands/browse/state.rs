@@ -23,6 +23,8 @@ pub struct State {
     pub awaited: Option<Request>,
     shown: Option<Request>,
     fixed_size: Option<usize>,
+    /// Whether the page size has changed since the last request.
+    resized: bool,
     place: Place,
 }
 
@@ -57,6 +59,8 @@ pub enum Effect {
 pub struct Request {
     pub at: At,
     pub size: usize,
+    /// That of the screen.
+    pub width: usize,
     pub condition: String,
     /// A page reached by cursor has no offset, so its place is reckoned from its neighbour's.
     neighbour: Neighbour,
@@ -108,6 +112,7 @@ impl State {
             awaited: None,
             shown: None,
             fixed_size,
+            resized: false,
             place: Place::default(),
         }
     }
@@ -314,14 +319,21 @@ impl State {
         let old_size = self.page_size();
         (self.width, self.height) = (width.into(), height.into());
         self.left = self.left.min(self.max_left());
+        self.resized |= self.page_size() != old_size;
+        self.refill()
+    }
+
+    /// Fits the page to a new height, once the rows are in view and nothing is awaited.
+    pub fn refill(&mut self) -> Option<Effect> {
         let is_idle = self.awaited.is_none() && matches!(self.mode, Mode::Rows);
-        (is_idle && self.page_size() != old_size).then(|| self.refresh(false))?
+        (is_idle && self.resized).then(|| self.refresh(false))?
     }
 
     fn request(&self, at: At) -> Request {
         Request {
             at,
             size: self.page_size(),
+            width: self.width,
             condition: self.condition.clone(),
             neighbour: Neighbour::None,
             select: 0,
@@ -330,6 +342,7 @@ impl State {
     }
 
     fn fetch(&mut self, request: Request) -> Option<Effect> {
+        self.resized = false;
         self.awaited = Some(request.clone());
         Some(Effect::Fetch(request))
     }

@@ -71,7 +71,7 @@ impl Pager {
     }
 
     fn serve(&mut self, effect: Option<Effect>) {
-        match effect {
+        match effect.or_else(|| self.state.refill()) {
             Some(Effect::Fetch(request)) => {
                 let effect = self.state.page_arrived(answer(&request));
                 self.requests.push(request);
@@ -114,7 +114,7 @@ impl Pager {
     fn selected(&self) -> String {
         let lines = view::render(&self.state).lines;
         let line = lines.iter().find(|(style, _)| *style == Style::Selected);
-        line.unwrap().1[..3].into()
+        line.unwrap().1.chars().take(3).collect()
     }
 }
 
@@ -216,11 +216,22 @@ fn a_new_height_refills_the_page_from_the_same_row() {
 }
 
 #[test]
+fn a_new_height_under_the_detail_applies_when_it_closes() {
+    let mut pager = Pager::new();
+    let effect = pager.count().keys("\n").state.resize((70, 11));
+    pager.serve(effect);
+    assert_eq!(pager.keys("\x1b").status(), "rows 1-7 of 23, page 1 of 4");
+}
+
+#[test]
 fn scrolls_sideways_to_the_end_and_no_further() {
     let mut pager = Pager::new();
-    assert!(!pager.line(2).ends_with("end"));
+    assert!(pager.line(2).ends_with("宽…"));
     assert!(pager.keys("lll").line(2).ends_with("宽end"));
+    assert!(pager.line(2).starts_with('…'));
     assert_eq!(pager.keys("h").selected(), "r01");
+    assert_eq!(view::excerpt("123456", 1, 4), "…34…");
+    assert_eq!(view::excerpt("1234", 0, 4), "1234");
     assert_eq!(view::window("a宽宽b", 2, 4), " 宽b");
     assert_eq!(view::window("a宽宽b", 0, 4), "a宽");
 }

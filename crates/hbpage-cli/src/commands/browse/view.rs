@@ -85,7 +85,7 @@ pub fn render(state: &State) -> Frame {
 
 fn rows(state: &State) -> Vec<(Style, String)> {
     let (sheet, height) = (&state.sheet, body_height(state.height));
-    let visible = |line| window(line, state.left, state.width);
+    let visible = |line| excerpt(line, state.left, state.width);
     let mut lines = vec![(Style::Heading, visible(&sheet.titles))];
     let top = (state.selected + 1).saturating_sub(height);
     for (index, line) in sheet.lines.iter().enumerate().skip(top).take(height) {
@@ -186,6 +186,14 @@ fn typing(label: &str, editor: &Editor, width: usize) -> ((Style, String), Optio
     let left = (column + 1).saturating_sub(room);
     let line = format!("{label}{}", window(&term::safe(&editor.text), left, room));
     ((Style::Plain, line), Some(label.width() + column - left))
+}
+
+/// A [`window`] with `…` on each side where it cuts the line, lest part of a value pass for all of it.
+pub fn excerpt(line: &str, left: usize, width: usize) -> String {
+    let before = usize::from(left > 0 && width > 0 && !line.is_empty());
+    let after = usize::from(line.width() > left + width && width > before);
+    let shown = window(line, left + before, width - before - after);
+    format!("{}{shown}{}", "…".repeat(before), "…".repeat(after))
 }
 
 /// The part of a line that lies in `width` columns from `left`. Half of a wide character is a space.
