@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use hbpage_hbase::{Step, Verdict, diagnose};
 
 use crate::context::Context;
@@ -16,6 +18,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result {
+    let is_layout = |name: &&String| name.ends_with(".toml") && Path::new(name).is_file();
+    if let Some(file) = args.tables.iter().find(is_layout) {
+        return Err(Failure::request(format!(
+            "{file} is a layout file; give doctor the name of its table"
+        )));
+    }
     let store = context.open()?;
     let Some(client) = store.hbase() else {
         return Err(Failure::request(format!(

@@ -30,3 +30,9 @@ fn an_embedded_store_has_no_connection_to_check() {
     dir.ok(&["create", "layouts/orders.toml"]);
     assert_has(&dir.fails(2, &["doctor"]), &["--store"]);
 }
+
+#[test]
+fn a_layout_file_is_not_taken_for_a_table() {
+    let refusal = Scratch::new().fails(2, &["doctor", "layouts/orders.toml"]);
+    assert_has(&refusal, &["the name of its table"]);
+}

@@ -54,6 +54,13 @@ impl PartFile {
                 target.display()
             )));
         }
+        let directory = target.parent().filter(|path| *path != Path::new(""));
+        if let Some(missing) = directory.filter(|path| !path.is_dir()) {
+            return Err(Error::request(format!(
+                "there is no directory {}: create it, or export to another",
+                missing.display()
+            )));
+        }
         let mut part = Self {
             file: lock(&names.part).map_err(|cause| sink::explain(names.part.display(), cause))?,
             names,

@@ -27,6 +27,19 @@ fn an_export_follows_the_query_and_ends_with_its_figures(dir: &Scratch) {
 }
 
 #[test]
+fn a_missing_directory_is_a_wrong_request() {
+    let dir = Scratch::new();
+    load_notes(&dir, 3, 5, None);
+    for directory in ["absent", "notes.toml"] {
+        let export = format!("hbpage export notes.toml --out {directory}/x.csv --resume");
+        assert_has(
+            &dir.sh_fails(2, &export),
+            &[&format!("no directory {directory}:")],
+        );
+    }
+}
+
+#[test]
 fn an_existing_file_is_replaced_only_by_force_and_by_a_whole_export() {
     let dir = Scratch::new();
     load_notes(&dir, 3, 5, None);

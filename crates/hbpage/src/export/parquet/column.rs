@@ -178,8 +178,7 @@ impl Column {
                 let mut bytes = Vec::with_capacity(decimals.len() * DECIMAL_BYTES);
                 for decimal in decimals.iter() {
                     let unscaled = decimal.at_scale(scale as u32).ok_or_else(|| {
-                        let value = format_args!("{}e-{}", decimal.unscaled, decimal.scale);
-                        unfit(name, value, &format!("decimal({PRECISION}, {scale})"))
+                        unfit(name, decimal, &format!("decimal({PRECISION}, {scale})"))
                     })?;
                     bytes.extend_from_slice(&unscaled.to_be_bytes());
                 }
@@ -264,6 +263,18 @@ impl Scaled {
     }
 }
 
+impl std::fmt::Display for Scaled {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let sign = if self.unscaled < 0 { "-" } else { "" };
+        let (size, unit) = (self.unscaled.unsigned_abs(), 10_u128.pow(self.scale));
+        write!(f, "{sign}{}", size / unit)?;
+        match self.scale as usize {
+            0 => Ok(()),
+            places => write!(f, ".{:0places$}", size % unit),
+        }
+    }
+}
+
 /// The usual scale, or else the middle of those that fit, to leave room on both sides.
 fn fitting_scale(decimals: &[Scaled]) -> u32 {
     let least = decimals.iter().map(|value| value.scale).max().unwrap_or(0);
@@ -302,6 +313,19 @@ mod tests {
         assert_eq!(wide.at_scale(0), Some(10_i128.pow(38) - 1));
         assert_eq!(wide.at_scale(1), None);
         assert!(Scaled::parse(&"9".repeat(39)).is_none());
+    }
+
+    #[test]
+    fn a_decimal_is_spelled_in_plain_digits() {
+        for text in [
+            "0",
+            "120",
+            "-0.05",
+            "99.5",
+            &format!("0.{}", "9".repeat(38)),
+        ] {
+            assert_eq!(Scaled::parse(text).unwrap().to_string(), text);
+        }
     }
 
     #[test]
