@@ -38,7 +38,8 @@ impl Grid {
     }
 
     /// The selected fields of the rows, and `_key` and `_error` if any of them is a misfit.
-    pub fn of_rows(columns: &Columns, rows: &[Row]) -> Self {
+    /// `fit` may shorten each cell.
+    pub fn of_rows(columns: &Columns, rows: &[Row], fit: impl Fn(String) -> String) -> Self {
         let errors: Vec<_> = rows.iter().map(Row::error).collect();
         let has_misfits = errors.iter().any(Option::is_some);
         let adds_key = has_misfits && !columns.iter().any(|field| field.name() == "_key");
@@ -58,7 +59,8 @@ impl Grid {
                     .iter()
                     .map(|value| columns.text(value))
                     .chain(key)
-                    .chain(error),
+                    .chain(error)
+                    .map(&fit),
             );
         }
         grid

@@ -1,3 +1,5 @@
+use std::convert::identity;
+
 use hbpage::{At, Columns, Page, PageRequest, Table, export};
 
 use crate::args::{LayoutArgs, QueryArgs, Words};
@@ -134,7 +136,7 @@ pub async fn show(args: &Args, table: &Table, context: &Context) -> Result {
 
 fn print(page: &Page, columns: &Columns, format: Format) -> Result {
     let format = match format {
-        Format::Table => return Ok(term::print(Grid::of_rows(columns, &page.rows))?),
+        Format::Table => return Ok(term::print(Grid::of_rows(columns, &page.rows, identity))?),
         Format::Json => return Ok(term::print_json(page)?),
         Format::Jsonl => export::Format::JsonLines,
         Format::Csv => export::Format::Csv,

@@ -1,6 +1,6 @@
 //! A page, as text ready for the screen.
 
-use hbpage::{Columns, Kind, Page, Row, escape_bytes};
+use hbpage::{Columns, Page, Row, escape_bytes};
 use jiff::Timestamp;
 use unicode_width::UnicodeWidthStr;
 
@@ -26,7 +26,10 @@ pub struct Sheet {
 
 impl Sheet {
     pub fn new(page: Page, columns: &Columns, screen_width: usize) -> Self {
-        let grid = grid(&page.rows, columns, screen_width);
+        // Long cells are cut, so that the columns after them stay in reach. The detail has them whole.
+        let widest = screen_width.clamp(CELL_WIDTH.0, CELL_WIDTH.1);
+        let cut = |cell: String| view::excerpt(&term::safe(&cell), 0, widest);
+        let grid = Grid::of_rows(columns, &page.rows, cut);
         Self {
             titles: grid.titles(),
             lines: grid.body().collect(),
@@ -46,26 +49,6 @@ impl Sheet {
             .map(|line| line.width());
         widths.max().unwrap_or(0)
     }
-}
-
-/// Long cells are cut, so that the columns after them stay in reach. The detail has them whole.
-fn grid(rows: &[Row], columns: &Columns, screen_width: usize) -> Grid {
-    let widest = screen_width.clamp(CELL_WIDTH.0, CELL_WIDTH.1);
-    let has_misfits = rows.iter().any(|row| row.error().is_some());
-    let is_numeric = |kind| matches!(kind, Kind::Int | Kind::Float | Kind::Decimal);
-    let titles = columns
-        .iter()
-        .map(|field| (field.name(), is_numeric(field.kind())));
-    let mut grid = Grid::new(titles.chain(has_misfits.then_some(("_error", false))));
-    for row in rows {
-        let values = row.values();
-        let cells = values
-            .iter()
-            .map(|value| columns.text(value))
-            .chain(row.error());
-        grid.push(cells.map(|cell| view::excerpt(&term::safe(&cell), 0, widest)));
-    }
-    grid
 }
 
 fn detail(row: &Row) -> Vec<String> {
