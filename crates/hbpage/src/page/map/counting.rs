@@ -10,7 +10,7 @@ use crate::page::source::Source;
 use crate::page::sweep::Pace;
 
 /// Past this many, every other bookmark is dropped. It must be even.
-const MAX_MARKS: usize = 8192;
+const MAX_MARKS: usize = 16_384;
 
 /// Segments that tile `span`. Past `need` rows or the budget, the rest is one of unknown rows.
 pub(super) async fn count_span(

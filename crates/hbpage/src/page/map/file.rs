@@ -115,6 +115,7 @@ impl MapFile {
             token,
             stride,
             segments,
+            ranks: None,
             is_saved: true,
         })
     }
@@ -178,6 +179,7 @@ mod tests {
             token: b"token".to_vec(),
             stride: 8,
             segments,
+            ranks: None,
             is_saved: true,
         }
     }

@@ -7,6 +7,7 @@
 mod cache;
 mod counting;
 mod file;
+mod ranks;
 
 use std::sync::Arc;
 
@@ -21,11 +22,12 @@ use crate::plan::Plan;
 use crate::raw::{KeyRange, RangeSet};
 use crate::store::backend::Selection;
 use counting::count_span;
+use ranks::Ranks;
 
 pub(crate) use cache::MapCache;
 pub(super) use cache::{MapGuard, MapSlot};
 
-const MAX_SEGMENTS: usize = 32_768;
+const MAX_SEGMENTS: usize = 65_536;
 /// How many segments are counted between two checks of the map's size.
 const SEGMENTS_A_ROUND: usize = 256;
 /// A longer stretch of changes is counted again only as far as a jump needs it.
@@ -54,6 +56,8 @@ pub(super) struct PageMap {
     token: Vec<u8>,
     stride: u64,
     segments: Vec<Segment>,
+    /// Kept while every segment is exact, so that a use costs no walk over them all.
+    ranks: Option<Ranks>,
     is_saved: bool,
 }
 
@@ -68,6 +72,7 @@ impl PageMap {
             token: Vec::new(),
             stride,
             segments,
+            ranks: None,
             is_saved: false,
         }
     }
@@ -106,6 +111,7 @@ impl PageMap {
     }
 
     fn invalidate(&mut self, plan: &Plan, changed: &RangeSet) {
+        self.ranks = None;
         for lane in &plan.lanes {
             let in_lane = changed.overlapping(&KeyRange::prefix(&lane.prefix));
             for range in in_lane
@@ -154,7 +160,15 @@ impl PageMap {
         });
     }
 
+    fn ranks(&mut self) -> Option<&Ranks> {
+        self.ranks = self.ranks.take().or_else(|| Ranks::of(&self.segments));
+        self.ranks.as_ref()
+    }
+
     pub async fn total(&mut self, source: &Arc<Source>) -> Result<Tally> {
+        if let Some(rows) = self.ranks().map(Ranks::total) {
+            return Ok(Tally { rows, exact: true });
+        }
         let is_open = |segment: &Segment| !matches!(segment.rows, Rows::Exact(_));
         let mut has_counted = false;
         while !(has_counted && source.is_late()) && self.segments.iter().any(is_open) {
@@ -194,6 +208,10 @@ impl PageMap {
         reverse: bool,
         offset: u64,
     ) -> Result<Passed> {
+        if let Some((edge, rows)) = self.ranks().map(|ranks| ranks.edge(reverse, offset)) {
+            let gap = self.edge(edge);
+            return Ok(Passed { gap, rows });
+        }
         let mut has_counted = false;
         loop {
             let (mut rows, mut stale, mut found) = (0, Vec::new(), None);
@@ -235,13 +253,16 @@ impl PageMap {
         }
     }
 
+    /// Where the segment at `index` starts.
+    fn edge(&self, index: usize) -> Gap {
+        let segment = self.segments.get(index);
+        segment.map_or(Gap::End, |segment| segment.start.clone())
+    }
+
     fn span(&self, index: usize) -> Span {
         Span {
-            low: self.segments[index].start.clone(),
-            high: self
-                .segments
-                .get(index + 1)
-                .map_or(Gap::End, |next| next.start.clone()),
+            low: self.edge(index),
+            high: self.edge(index + 1),
         }
     }
 
@@ -328,6 +349,6 @@ impl PageMap {
         };
         size_of::<Self>()
             + self.token.len()
-            + self.segments.len() * (size_of::<Segment>() + key_bytes)
+            + self.segments.len() * (size_of::<Segment>() + size_of::<u64>() + key_bytes)
     }
 }
