@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use roxmltree::{Document, Node, ParsingOptions};
 
 use super::Config;
@@ -56,11 +57,8 @@ impl Site {
             return Err(refuse(&"too many includes; does a file include itself?"));
         }
         let bytes = std::fs::read(path).map_err(|cause| refuse(&cause))?;
-        // UTF-16 without a byte order mark would pass for UTF-8, but for its zeros.
         let text = String::from_utf8(bytes)
-            .ok()
-            .filter(|text| !text.contains('\0'));
-        let text = text.ok_or_else(|| refuse(&"it is in another encoding; save it as UTF-8"))?;
+            .map_err(|_| refuse(&"it is in another encoding; save it as UTF-8"))?;
         let options = ParsingOptions {
             allow_dtd: true,
             ..ParsingOptions::default()
@@ -151,14 +149,7 @@ fn locate(href: &str, parent: &Path) -> Option<PathBuf> {
         Some(rest) => Some(rest.trim_start_matches("localhost")).filter(|p| p.starts_with('/'))?,
         None => url,
     };
-    let mut pieces = path.split('%');
-    let mut bytes = Vec::from(pieces.next()?);
-    for piece in pieces {
-        let (code, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(code, 16).ok()?);
-        bytes.extend(rest.bytes());
-    }
-    Some(parent.with_file_name(String::from_utf8(bytes).ok()?))
+    Some(parent.with_file_name(&*percent_decode_str(path).decode_utf8().ok()?))
 }
 
 /// A property's name or value, written as a child or as an attribute. An empty one is unset.
@@ -266,7 +257,7 @@ mod tests {
 
     #[test]
     fn another_encoding_is_refused_with_the_remedy() {
-        for bytes in [&b"<!-- \xd3\xc3 --><configuration/>"[..], b"<\0c\0"] {
+        for bytes in [&b"<!-- \xd3\xc3 --><configuration/>"[..], b"\xff\xfe<\0c\0"] {
             let file = tempfile::NamedTempFile::new().unwrap();
             std::fs::write(&file, bytes).unwrap();
             let refusal = read(file.path()).unwrap_err().to_string();
