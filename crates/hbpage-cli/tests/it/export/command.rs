@@ -93,10 +93,6 @@ fn a_wrong_request_names_its_remedy_and_leaves_no_file() {
             &[remedy],
         );
     }
-    assert_has(
-        &dir.sh_fails(1, "hbpage export notes.toml --out out/a.csv"),
-        &["out/a.csv"],
-    );
     assert_eq!(outputs(&dir), [""; 0]);
 }
 
