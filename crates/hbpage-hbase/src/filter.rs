@@ -16,6 +16,8 @@ pub enum Filter {
     FirstKeyOnly,
     /// Empties every value, after the other members have seen it.
     KeyOnly,
+    /// Like [`Filter::KeyOnly`], but leaves each value's length in its place, in 4 big-endian bytes.
+    KeyAndLength,
     /// A Java regular expression found anywhere in the row key.
     ///
     /// Each byte is one character (ISO-8859-1), and `.` matches them all.

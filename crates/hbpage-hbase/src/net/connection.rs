@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
-use tokio::io::{AsyncRead, AsyncWrite, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
@@ -191,9 +191,12 @@ impl Shared {
         let lost = |cause| self.lost(cause);
         let mut unsealed = BytesMut::new();
         loop {
+            reader.fill_buf().await.map_err(lost)?;
+            let began = Instant::now();
             let frame = read_frame(&mut reader, MAX_REPLY).await.map_err(lost)?;
+            let took = began.elapsed();
             let Some(seal) = &self.seal else {
-                self.deliver(frame.into())?;
+                self.deliver(frame.into(), took)?;
                 continue;
             };
             // Sealed frames carry a stream, and need not end where replies do.
@@ -203,7 +206,7 @@ impl Shared {
                 if unsealed.len() < 4 + length {
                     break;
                 }
-                self.deliver(unsealed.split_to(4 + length).freeze().slice(4..))?;
+                self.deliver(unsealed.split_to(4 + length).freeze().slice(4..), took)?;
             }
         }
     }
@@ -235,10 +238,14 @@ impl Shared {
     }
 
     /// An error ends the connection.
-    fn deliver(&self, frame: Bytes) -> Attempt<()> {
+    fn deliver(&self, frame: Bytes, transfer_time: Duration) -> Attempt<()> {
         let decoded = frame::decode_reply(frame);
         let (id, outcome) = decoded.map_err(|what| Fault::malformed(&self.name, what))?;
         self.replies.fetch_add(1, Relaxed);
+        let outcome = outcome.map(|mut reply| {
+            reply.transfer_time = transfer_time;
+            reply
+        });
         let outcome = outcome.map_err(|exception| {
             let otherwise = match (exception.server_overloaded, exception.do_not_retry) {
                 (true, _) => Cure::Wait,

@@ -91,4 +91,6 @@ pub struct Batch {
     pub rows_scanned: u64,
     /// The size of the reply.
     pub bytes_received: u64,
+    /// How long the reply took to arrive, from its first byte to its last.
+    pub transfer_time: Duration,
 }

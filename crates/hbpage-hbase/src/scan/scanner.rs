@@ -147,6 +147,7 @@ impl Scanner {
             calls: std::mem::take(&mut self.calls),
             rows_scanned: rows_scanned(&response),
             bytes_received: reply.size as u64,
+            transfer_time: reply.transfer_time,
         })
     }
 

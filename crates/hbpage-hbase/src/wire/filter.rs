@@ -31,6 +31,7 @@ pub(crate) fn encode(filter: &Filter, scan: &Scan) -> Result<NamedBytes> {
         Filter::Any(members) => list(OR, all(members)?),
         Filter::FirstKeyOnly => stock("FirstKeyOnlyFilter", ()),
         Filter::KeyOnly => stock("KeyOnlyFilter", Number { value: 0 }),
+        Filter::KeyAndLength => stock("KeyOnlyFilter", Number { value: 1 }),
         Filter::KeyRegex(pattern) => compare("RowFilter", regex(pattern)),
         Filter::KeyRanges(_) if scan.reversed => {
             return Err(Error::invalid(

@@ -1,5 +1,7 @@
 //! The connection preamble, and the frames of requests and replies.
 
+use std::time::Duration;
+
 use bytes::{Buf, Bytes};
 use prost::Message;
 
@@ -103,6 +105,8 @@ pub(crate) struct Reply {
     pub cells: Bytes,
     /// Bytes on the wire.
     pub size: usize,
+    /// From its first byte to its last, once the connection has set it.
+    pub transfer_time: Duration,
 }
 
 impl Reply {
@@ -132,6 +136,7 @@ pub(crate) fn decode_reply(mut frame: Bytes) -> Result<(u32, Result<Reply, Excep
         message,
         cells: frame,
         size,
+        transfer_time: Duration::ZERO,
     };
     Ok((call_id, Ok(reply)))
 }

@@ -6,7 +6,7 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Action, State, frame};
 use crate::control::{length, read_frame};
@@ -105,7 +105,14 @@ impl Link {
     fn deliver(&self, queue: Receiver<Delivery>) -> io::Result<()> {
         for (due, bytes) in queue {
             thread::sleep(due.saturating_duration_since(Instant::now()));
-            (&self.client).write_all(&bytes)?;
+            let rate = self.state.lock().bytes_a_second;
+            // Any delay that the rate asks for lies between a reply's first byte and its last.
+            let (head, tail) = bytes.split_at(if rate.is_some() { 1 } else { 0 });
+            if let Some(rate) = rate {
+                (&self.client).write_all(head)?;
+                thread::sleep(Duration::from_secs(tail.len() as u64) / rate);
+            }
+            (&self.client).write_all(tail)?;
         }
         Ok(())
     }

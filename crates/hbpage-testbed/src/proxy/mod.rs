@@ -82,6 +82,7 @@ struct State(Arc<Mutex<Shared>>);
 struct Shared {
     faults: Vec<(Fault, Trigger)>,
     latency: Duration,
+    bytes_a_second: Option<u32>,
     calls: HashMap<String, usize>,
     exceptions: BTreeMap<String, usize>,
     bytes_replied: u64,
@@ -115,6 +116,11 @@ impl Proxy {
     /// Holds every reply back for this long, as a distant network would.
     pub fn set_latency(&self, latency: Duration) {
         self.state.lock().latency = latency;
+    }
+
+    /// Sends each connection's replies no faster than this.
+    pub fn set_rate(&self, bytes_a_second: u32) {
+        self.state.lock().bytes_a_second = Some(bytes_a_second);
     }
 
     /// How many calls of a method, named as for [`Fault::on`], have passed.

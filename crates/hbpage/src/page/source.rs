@@ -62,6 +62,7 @@ impl Source {
             ranges: lane.ranges.clone(),
             filter: lane.sieve.filter.clone(),
             progress: progress.clone(),
+            has_short_values: Arc::default(),
         };
         let jobs = query.jobs.unwrap_or(LONG_JOBS);
         Ok(Self {

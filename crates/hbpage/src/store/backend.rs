@@ -2,6 +2,7 @@
 //! this trait, and fields, buckets and ranks above it.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use bytes::Bytes;
@@ -20,6 +21,8 @@ pub(crate) struct Selection {
     pub ranges: Arc<RangeSet>,
     pub filter: Arc<Filter>,
     pub progress: Progress,
+    /// The store's note, from one read to the next, that the rows' first cells are short.
+    pub has_short_values: Arc<AtomicBool>,
 }
 
 /// One bounded read. It holds nothing open afterward, so a slow reader cannot outlive a lease.
@@ -63,6 +66,11 @@ pub(crate) struct Changes {
 
 pub(crate) trait Backend: Send + Sync {
     fn read<'a>(&'a self, selection: &'a Selection, read: Read) -> BoxFuture<'a, Result<Batch>>;
+
+    /// Whether a read with `skip` is, for now, the quicker way to pass rows.
+    fn gains_from_skipping(&self) -> bool {
+        true
+    }
 
     /// Sorted keys at which work is best divided. A stale answer costs only speed.
     fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>>;

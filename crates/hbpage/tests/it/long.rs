@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt};
 use hbpage::{At, ErrorKind, PageRequest, Progress, Query, escape_bytes};
+use hbpage_testbed::{Cluster, Proxy};
 
 use crate::rig::{Rig, Where, bare_rows, keys, on_both_stores, page, row};
 
@@ -43,6 +44,12 @@ async fn uneven_histories_are_read_whole(place: Where) {
     )))
     .await;
     let table = rig.table(HISTORY);
+    // Servers skip rows only over a slow link.
+    let proxy = (place == Where::HBase).then(|| Proxy::around(&Cluster::shared()));
+    proxy.iter().for_each(|proxy| proxy.set_rate(1 << 20));
+    let routes = proxy.iter().flat_map(Proxy::routes);
+    let far = routes.fold(rig.reopen(), |far, (name, to)| far.resolve(name, to));
+    let far = far.open().unwrap().table(rig.layout(HISTORY));
     let kept: Vec<_> = all
         .iter()
         .enumerate()
@@ -54,8 +61,8 @@ async fn uneven_histories_are_read_whole(place: Where) {
         (Query::new().eq("user", "u"), all.clone()),
         (Query::new().eq("s", "y"), kept),
     ] {
-        let count = table.count(&query).await.unwrap();
-        assert_eq!(count.rows, expected.len() as u64);
+        let (near, count) = (table.count(&query).await, far.count(&query).await.unwrap());
+        assert_eq!([near.unwrap().rows, count.rows], [expected.len() as u64; 2]);
         assert!(
             place == Where::Embedded || count.stats.bytes_received < 33 * count.rows,
             "no rows were skipped on the server: {count:?}"
@@ -63,10 +70,12 @@ async fn uneven_histories_are_read_whole(place: Where) {
         for reverse in [false, true] {
             let query = query.clone().reverse(reverse);
             let offset = rng.usize(60_000..expected.len() - 3);
-            assert_eq!(
-                keys(&page(&table, &query, At::Offset(offset as u64), 3).await),
-                expected[offset..offset + 3]
-            );
+            for table in [&table, &far] {
+                assert_eq!(
+                    keys(&page(table, &query, At::Offset(offset as u64), 3).await),
+                    expected[offset..offset + 3]
+                );
+            }
             let mut rows = table.rows(&query).unwrap();
             let mut found: Vec<_> = rows
                 .by_ref()
@@ -212,7 +221,7 @@ async fn empty_heartbeats_advance_a_budgeted_page() {
         at = page.next.map(At::Cursor);
     }
     // HBase 1.x sends no heartbeat between the rows that a filter rejects.
-    if hbpage_testbed::Cluster::shared().release() >= (2, 0) {
+    if Cluster::shared().release() >= (2, 0) {
         assert!(pages.len() > 2, "the budget never ran out");
     }
     assert_eq!(pages.concat(), "u$000000299");
@@ -285,4 +294,15 @@ async fn long_lists_become_ranges(place: Where) {
         );
         all.reverse();
     }
+}
+
+#[tokio::test]
+#[ignore = "needs HBase"]
+async fn a_count_leaves_long_values_on_the_server() {
+    let rig = Rig::unsplit(Where::HBase).await;
+    let rows = (0..5000).map(|n| row(format!("u${n:09}"), &[("d:a", &[b'x'; 500])]));
+    rig.seed(&Vec::from_iter(rows)).await;
+    let count = rig.table(HISTORY).count(&Query::new()).await.unwrap();
+    assert_eq!(count.rows, 5000);
+    assert!(count.stats.bytes_received < 60 * 5000, "{count:?}");
 }

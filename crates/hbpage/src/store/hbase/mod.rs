@@ -1,6 +1,7 @@
 //! HBase as a store.
 
 mod changes;
+mod economy;
 mod pattern;
 mod read;
 mod scan;
@@ -17,6 +18,7 @@ use crate::{Error, ErrorKind, Result};
 
 pub(super) struct HBase {
     client: Client,
+    link: economy::Link,
     /// Whether the cluster skips rows exactly: without, and with, other filters beside it.
     skips_exactly: [tokio::sync::OnceCell<bool>; 2],
 }
@@ -25,6 +27,7 @@ impl HBase {
     pub fn new(client: Client) -> Self {
         Self {
             client,
+            link: Default::default(),
             skips_exactly: Default::default(),
         }
     }
@@ -43,6 +46,10 @@ impl HBase {
 impl Backend for HBase {
     fn read<'a>(&'a self, selection: &'a Selection, read: Read) -> BoxFuture<'a, Result<Batch>> {
         Box::pin(self.read_window(selection, read))
+    }
+
+    fn gains_from_skipping(&self) -> bool {
+        self.link.is_slow()
     }
 
     fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>> {

@@ -22,7 +22,23 @@ pub(super) fn key_regex(logic: &Logic<KeyTest>) -> String {
             bytes_test(&test.rest)
         )
     };
-    format!(r"\A{}", logic.fold(&leaf, &|parts| parts.concat(), &either))
+    let regex = joined(logic).fold(&leaf, &|parts| parts.concat(), &either);
+    format!(r"\A{regex}")
+}
+
+/// Makes one range of a field's two bounds, so that what they share is matched once, as a literal.
+fn joined(logic: &Logic<KeyTest>) -> Logic<KeyTest> {
+    let mut parts = logic.conjuncts().to_vec();
+    parts.dedup_by(|next, kept| match (next, kept) {
+        (Logic::Leaf(next), Logic::Leaf(kept))
+            if next.path == kept.path && next.rest.shape == kept.rest.shape =>
+        {
+            kept.rest.ranges = kept.rest.ranges.intersect(&next.rest.ranges);
+            true
+        }
+        _ => false,
+    });
+    Logic::all(parts)
 }
 
 pub(super) fn value_regex(tests: &[BytesTest]) -> String {
@@ -82,15 +98,18 @@ fn range(range: &KeyRange) -> String {
 }
 
 /// Matches at the start of any byte string that is not less than `bound`.
+///
+/// Java is slow to enter a group and quick to match a literal, so a long bound is halved.
 fn at_least(bound: &[u8]) -> String {
-    let mut regex = String::new();
-    for &byte in bound {
-        let _ = match byte.checked_add(1) {
-            Some(above) => write!(regex, r"(?>[\x{above:02X}-\xFF]|\x{byte:02X}"),
-            None => write!(regex, r"(?>\xFF"),
-        };
+    match bound {
+        [] => String::new(),
+        [byte] => format!(r"[\x{byte:02X}-\xFF]"),
+        _ => {
+            let (head, tail) = bound.split_at(bound.len() / 2);
+            let (same, other) = (literal(head), at_least(head));
+            format!("(?>{same}{}|(?!{same}){other})", at_least(tail))
+        }
     }
-    regex + &")".repeat(bound.len())
 }
 
 fn literal(bytes: &[u8]) -> String {

@@ -1,11 +1,13 @@
 //! One bounded read on HBase.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use futures_util::future::try_join_all;
 use hbpage_hbase::Scanner;
 
 use super::HBase;
+use super::economy::{TELLING_ROWS, Values};
 use super::scan::{KeyTests, scan};
 use crate::raw::{KeyRange, StoredRow};
 use crate::store::backend::{Batch, Read, Selection};
@@ -39,6 +41,19 @@ impl HBase {
         }
     }
 
+    fn values_to_send(&self, selection: &Selection, read: &Read) -> Values {
+        let is_first_cell = selection.filter.cells.is_true();
+        if !read.keys_only {
+            Values::Whole
+        } else if !is_first_cell || read.limit < TELLING_ROWS || self.link.is_slow() {
+            Values::Empty
+        } else if selection.has_short_values.load(Relaxed) {
+            Values::Whole
+        } else {
+            Values::Lengths
+        }
+    }
+
     /// Several ranges can share a scan only forward.
     async fn read_ranges(
         &self,
@@ -49,13 +64,20 @@ impl HBase {
         // A server that only rejects keys may send heartbeats that tell no position. Then the
         // keys are tested here, so that a read with a deadline still gets somewhere.
         let mut key_tests = KeyTests::AllButLength;
+        let values = self.values_to_send(selection, read);
         loop {
-            let scan = scan(selection, read, ranges, key_tests);
+            let scan = scan(selection, read, ranges, key_tests, values);
             let hull = KeyRange::new(scan.start.clone(), scan.end.clone());
             let mut scanner = self.client.scan(scan);
             let may_stall = key_tests != KeyTests::None && !selection.filter.key.is_true();
-            let mut rows =
-                drain(&mut scanner, selection, read, (!may_stall).then_some(&hull)).await?;
+            let mut rows = self
+                .drain(&mut scanner, selection, read, (!may_stall).then_some(&hull))
+                .await?;
+            if read.keys_only
+                && let Some(are_short) = values.are_short(&rows)
+            {
+                selection.has_short_values.store(are_short, Relaxed);
+            }
             let unread = remaining(&scanner);
             if may_stall && unread.as_ref() == Some(&hull) {
                 key_tests = KeyTests::None;
@@ -150,10 +172,10 @@ impl HBase {
         read: &Read,
         ranges: &[KeyRange],
     ) -> Result<Option<Batch>> {
-        let mut scanner = self
-            .client
-            .scan(scan(selection, read, ranges, KeyTests::All));
-        let rows = drain(&mut scanner, selection, read, None).await?;
+        let mut scanner =
+            self.client
+                .scan(scan(selection, read, ranges, KeyTests::All, Values::Empty));
+        let rows = self.drain(&mut scanner, selection, read, None).await?;
         let Some(last) = rows.last() else {
             return Ok(None);
         };
@@ -193,9 +215,10 @@ impl HBase {
             limit: SKIPPED,
             ..read.clone()
         };
-        let mut scan = scan(selection, &plain, ranges, KeyTests::All);
+        let mut scan = scan(selection, &plain, ranges, KeyTests::All, Values::Empty);
         scan.single_scanner = true;
-        let expected = drain(&mut self.client.scan(scan), selection, &plain, None)
+        let expected = self
+            .drain(&mut self.client.scan(scan), selection, &plain, None)
             .await
             .map_err(drop)?;
         if expected.len() < plain.limit {
@@ -210,39 +233,41 @@ impl HBase {
                 .eq(expected[SKIPPED..].iter().map(StoredRow::key))
         }))
     }
-}
 
-/// Reads to the scan's end, the read's size or its deadline. The deadline waits until the scanner
-/// has read some of `must_enter`.
-pub(super) async fn drain(
-    scanner: &mut Scanner,
-    selection: &Selection,
-    read: &Read,
-    must_enter: Option<&KeyRange>,
-) -> Result<Vec<StoredRow>> {
-    let (mut rows, mut bytes) = (Vec::new(), 0);
-    while let Some(reply) = scanner.next().await? {
-        selection.progress.add(Stats {
-            calls: reply.calls,
-            rows_scanned: reply.rows_scanned,
-            bytes_received: reply.bytes_received,
-        });
-        bytes += reply.bytes_received as usize;
-        if rows.is_empty() {
-            rows = reply.rows;
-        } else {
-            rows.extend(reply.rows);
+    /// Reads to the scan's end, the read's size or its deadline. The deadline waits until the scanner
+    /// has read some of `must_enter`.
+    async fn drain(
+        &self,
+        scanner: &mut Scanner,
+        selection: &Selection,
+        read: &Read,
+        must_enter: Option<&KeyRange>,
+    ) -> Result<Vec<StoredRow>> {
+        let (mut rows, mut bytes) = (Vec::new(), 0);
+        while let Some(reply) = scanner.next().await? {
+            selection.progress.add(Stats {
+                calls: reply.calls,
+                rows_scanned: reply.rows_scanned,
+                bytes_received: reply.bytes_received,
+            });
+            self.link.observe(reply.bytes_received, reply.transfer_time);
+            bytes += reply.bytes_received as usize;
+            if rows.is_empty() {
+                rows = reply.rows;
+            } else {
+                rows.extend(reply.rows);
+            }
+            let is_late = read
+                .deadline
+                .is_some_and(|deadline| Instant::now() >= deadline);
+            if (bytes >= read.max_bytes && !rows.is_empty())
+                || (is_late && (must_enter.is_none() || remaining(scanner).as_ref() != must_enter))
+            {
+                break;
+            }
         }
-        let is_late = read
-            .deadline
-            .is_some_and(|deadline| Instant::now() >= deadline);
-        if (bytes >= read.max_bytes && !rows.is_empty())
-            || (is_late && (must_enter.is_none() || remaining(scanner).as_ref() != must_enter))
-        {
-            break;
-        }
+        Ok(rows)
     }
-    Ok(rows)
 }
 
 fn remaining(scanner: &Scanner) -> Option<KeyRange> {

@@ -2,6 +2,7 @@
 
 use hbpage_hbase::{Filter, Scan, ValueTest};
 
+use super::economy::Values;
 use super::pattern::{key_regex, value_regex};
 use crate::raw::{BytesTest, CellTest, KeyRange, KeyTest, Logic, Shape};
 use crate::store::backend::{Read, Selection};
@@ -25,6 +26,7 @@ pub(super) fn scan(
     read: &Read,
     ranges: &[KeyRange],
     key_tests: KeyTests,
+    values: Values,
 ) -> Scan {
     let filter = &selection.filter;
     let mut scan = Scan::new(&*selection.table);
@@ -95,9 +97,11 @@ pub(super) fn scan(
     if read.keys_only && filter.cells.is_true() {
         filters.push(Filter::FirstKeyOnly);
     }
-    if read.keys_only {
-        filters.push(Filter::KeyOnly);
-    }
+    filters.extend(match values {
+        Values::Whole => None,
+        Values::Lengths => Some(Filter::KeyAndLength),
+        Values::Empty => Some(Filter::KeyOnly),
+    });
     if read.skip > 0 {
         filters.push(Filter::SkipRows(read.skip));
         scan.single_scanner = true;
