@@ -368,18 +368,22 @@ mod tls {
 
     #[test]
     #[ignore = "needs HBase"]
-    fn certificates_are_read_in_every_form_and_checked_on_both_sides() {
-        let (reader, cluster) = (User::new("reader"), &Secured::get().cluster);
+    fn a_cluster_without_tls_is_refused() {
+        let reader = User::new("reader");
         let good = stores("client.pem", "ca.pem");
         let plain = format!("{good} --store {}", Cluster::shared().zk_uri());
         let message = reader
             .dir
             .sh_fails(1, &reader.line(&format!("hbpage page t.toml {plain}")));
         assert_has(&message, &["TLS handshake", "has TLS enabled"]);
-        if cluster.release() < (2, 6) {
-            return;
-        }
+    }
 
+    #[test]
+    #[ignore = "needs HBase"]
+    fn certificates_are_read_in_every_form_and_checked_on_both_sides() {
+        let (reader, cluster) = (User::new("reader"), &Secured::get().cluster);
+        assert!(cluster.release() >= (2, 6), "this release has no TLS");
+        let good = stores("client.pem", "ca.pem");
         for form in ["pem", "p12", "jks"] {
             let tap = Tap::new(false);
             let flags = stores(&format!("client.{form}"), &format!("ca.{form}")) + &tap.flags;
