@@ -73,13 +73,14 @@ fn every_form_of_address_reaches_the_cluster() {
     dir.sh("hbpage load orders.toml examples/orders.csv");
     let quorum = cluster.zk_uri().split('/').nth(2).unwrap();
     let (host, port) = quorum.split_once(':').unwrap();
-    for flags in [
+    let registry = (cluster.release() >= (2, 3)).then(|| format!("--store {}", cluster.rpc_uri()));
+    let forms = [
         format!("--store {}", cluster.zk_uri()),
-        format!("--store {}", cluster.rpc_uri()),
         format!("--store {}", cluster.site_xml().display()),
         format!("-D hbase.zookeeper.quorum={host} -D hbase.zookeeper.property.clientPort={port}"),
         format!("--store hbase+zk://{quorum}/elsewhere -D zookeeper.znode.parent=/hbase"),
-    ] {
+    ];
+    for flags in forms.into_iter().chain(registry) {
         assert_eq!(
             dir.sh(&format!("HBPAGE_STORE= hbpage count orders.toml {flags}"))
                 .stdout,
