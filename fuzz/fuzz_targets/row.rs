@@ -3,5 +3,5 @@
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (layout, row) = hbpage_fuzz::layout_and_rest(data);
-    hbpage::fuzz::row(layout, row);
+    hbpage_files::fuzz::row(layout, row);
 });

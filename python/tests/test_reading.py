@@ -178,7 +178,7 @@ def test_failures_follow_their_kinds(java, table, tmp_path):
     ]:
         with pytest.raises(kind, match=words):
             fail()
-    source = Path(CHECKOUT, "crates/hbpage/src/error.rs").read_text()
+    source = Path(CHECKOUT, "crates/hbpage-model/src/error.rs").read_text()
     kinds = re.findall(
         r"^    (\w+),$", source.split("pub enum ErrorKind")[1].split("}")[0], re.MULTILINE
     )

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use hbpage_common::names::table_name;
 use tokio::time::Instant;
 
-use crate::names::table_name;
 use crate::protocol::Request;
 use crate::rpc::{GetFlushTime, ListFiles, ListLoads, ScanRequest, ScanSpec};
 use crate::{Client, Region, RegionHistory, RegionLoad, Result};

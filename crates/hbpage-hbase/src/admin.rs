@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use hbpage_common::names::{split_table_name, table_name};
 use tokio::time::Instant;
 
 use crate::cluster::Cluster;
 use crate::fault::{Attempt, Cure, Fault};
-use crate::names::{split_table_name, table_name};
 use crate::retry::Retry;
 use crate::rpc::{
     Change, DescribeTable, Family, ListRegionSizes, ListServers, ListTables, PollProcedure,

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hbpage_common::names::table_name;
+
 use crate::cluster::Cluster;
-use crate::names::table_name;
 use crate::{Abilities, Config, Error, Region, Result};
 
 /// How long [`Client::close`] waits. A server also frees a scanner when its lease ends.

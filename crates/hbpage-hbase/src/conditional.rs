@@ -1,8 +1,8 @@
 //! Check-and-put: a write that happens only if a cell of its row is still as the caller last saw it.
 
 use bytes::Bytes;
+use hbpage_common::names::table_name;
 
-use crate::names::table_name;
 use crate::regions::KeyPosition;
 use crate::rpc::{CheckedPut, Write, WriteKind};
 use crate::{Cell, Client, Error, Mutation, Result};

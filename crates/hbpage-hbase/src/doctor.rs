@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use futures_util::{StreamExt, stream};
+use hbpage_common::names::table_name;
 use tokio::time::Instant;
 
 use crate::address::Address;
 use crate::config::RegistryKind;
 use crate::fault::{Attempt, Fault};
-use crate::names::table_name;
 use crate::rpc::{ListServers, LiveServer, ScanRequest, ScanSpec, Service};
 use crate::{Client, Config, Filter, Scan, registry};
 

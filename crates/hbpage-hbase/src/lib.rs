@@ -31,14 +31,11 @@ mod cluster;
 mod conditional;
 mod config;
 mod doctor;
-mod error;
 mod fault;
 mod filter;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzz;
-#[doc(hidden)]
-pub mod names;
 mod net;
 mod protocol;
 mod provenance;
@@ -46,7 +43,6 @@ mod regions;
 mod registry;
 mod retry;
 mod rights;
-mod row;
 mod rpc;
 mod scan;
 mod secure;
@@ -58,13 +54,11 @@ mod write;
 pub use client::Client;
 pub use config::Config;
 pub use doctor::{Step, Verdict, diagnose};
-pub use error::{Error, ErrorKind, Result};
 pub use filter::{Filter, ValueTest};
+pub use hbpage_common::{Cell, Error, ErrorKind, Result, Row};
 pub use protocol::Abilities;
 pub use provenance::{CellKind, Provenance};
 pub use regions::{Region, RegionHistory};
-pub use row::Row;
 pub use rpc::{RegionLoad, RegionSize};
 pub use scan::{Batch, Scan, Scanner};
-pub use wire::cell::Cell;
 pub use write::Mutation;

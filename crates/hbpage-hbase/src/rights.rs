@@ -1,8 +1,8 @@
 //! What the cluster's access control lets this user read.
 
 use bytes::Bytes;
+use hbpage_common::names::table_name;
 
-use crate::names::table_name;
 use crate::regions::KeyPosition;
 use crate::rpc::CheckReadRight;
 use crate::{Client, Result};

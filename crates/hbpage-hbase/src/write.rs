@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
+use hbpage_common::names::table_name;
 use tokio::time::{Instant, sleep};
 
 use crate::cluster::Cluster;
 use crate::fault::{Attempt, Cure, Excess, Fault};
-use crate::names::table_name;
 use crate::regions::KeyPosition;
 use crate::rpc::{Exception, RegionOutcome, RegionReply, Write, WriteKind, WriteRequest};
 use crate::wire::cell::{self, CellType, MAX_KEY};

@@ -30,51 +30,82 @@
 //! | `parquet`, `xlsx` | those export formats |
 //! | `tls` | TLS to the cluster |
 
-#[cfg(feature = "arrow")]
-pub mod arrow;
 pub mod blocking;
-mod charset;
-pub mod delete;
-mod error;
-pub mod export;
-mod flags;
-#[cfg(any(test, fuzzing))]
-pub mod fuzz;
-pub mod index;
-mod inspect;
-mod json;
-mod layout;
-pub mod load;
-mod open_store;
-mod panics;
-mod plan;
-mod progress;
-mod query;
-mod rate;
-mod raw;
-mod read;
-mod row;
 mod store;
-mod summary;
 mod table;
-pub mod update;
-mod value;
-mod write;
 
-pub use error::{Error, ErrorKind, Result};
-pub use inspect::{Draft, Report};
-pub use layout::{Field, Layout};
-pub use open_store::{Store, StoreBuilder};
-pub use plan::{Explanation, LiveRegion};
-pub use progress::{Allowance, Progress, Share, Stats};
-pub use query::{Part, Query, parse_duration};
+pub use hbpage_engine::aggregate::{Bar, Group, Summary, SummaryColumn, SummaryRequest, Timeline};
+pub use hbpage_engine::page::{At, Count, Page, PageRequest, Total};
+pub use hbpage_engine::scan::{CellVersion, Coverage, Rows, Versions};
+pub use hbpage_files::inspect::{Draft, Report};
 #[doc(hidden)]
-pub use raw::nearest;
-pub use read::{
-    At, Bar, CellVersion, Count, Coverage, Page, PageRequest, Rows, Timeline, Total, Versions,
+pub use hbpage_model::raw::nearest;
+pub use hbpage_model::{
+    Allowance, Columns, Decimal, Error, ErrorKind, Explanation, Field, Kind, Layout, LiveRegion,
+    Part, Progress, Query, Result, Row, Share, Stats, Value, escape_bytes, parse_duration,
+    unescape_bytes,
 };
-pub use row::{Columns, Row};
-pub use store::{FamilyDescription, RegionDescription, TableDescription, TableInfo};
-pub use summary::{Group, Summary, SummaryColumn, SummaryRequest};
+pub use hbpage_store::{FamilyDescription, RegionDescription, TableDescription, TableInfo};
+pub use store::{Store, StoreBuilder};
 pub use table::Table;
-pub use value::{Decimal, Kind, Value, escape_bytes, unescape_bytes};
+
+/// Rows as Arrow record batches. Start at [`Table::record_batches`].
+#[cfg(feature = "arrow")]
+pub mod arrow {
+    pub use hbpage_files::arrow::{Options, RecordBatch, RecordBatches, SchemaRef};
+}
+
+/// Deletes the rows that match a query. Start at [`Table::delete_matching`].
+pub mod delete {
+    pub use hbpage_engine::write::delete::{Meter, Options, Report};
+}
+
+/// Rows out to files and streams: CSV, TSV, JSON Lines, Parquet and xlsx.
+///
+/// Start at [`Table::export`] or [`Table::export_stream`].
+pub mod export {
+    pub use hbpage_files::export::{
+        Chunks, Compression, Format, Meter, Options, Summary, write_groups, write_rows,
+    };
+}
+
+/// Builds and maintains a layout's indexes and its shared page map.
+///
+/// They live in a table beside the indexed one, which is only read. Queries use them by themselves,
+/// and stay exact between syncs by asking the table what has changed.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> hbpage::Result<()> {
+/// # let (_demo, table) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/demo.rs"));
+/// use hbpage::index::{Options, State};
+///
+/// table.build_indexes(&Options::new()).await?;
+/// table.sync_indexes(&Options::new()).await?;
+/// let statuses = table.index_status().await?;
+/// assert!(statuses.iter().all(|status| status.state == State::Ready));
+/// # Ok(()) }
+/// ```
+pub mod index {
+    pub use hbpage_engine::index::{Options, Report, State, Status};
+}
+
+/// Writes records into a table from CSV, TSV or JSON Lines.
+///
+/// ```
+/// use hbpage::load::{Input, Options};
+///
+/// # #[tokio::main] async fn main() -> hbpage::Result<()> {
+/// # let (_demo, table) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/demo.rs"));
+/// let report = table.load(Input::file("examples/orders.csv")?, &Options::new()).await?;
+/// assert_eq!(report.records, 7);
+/// # Ok(())
+/// # }
+/// ```
+pub mod load {
+    pub use hbpage_files::load::{DecimalMark, Format, Input, Meter, Options, Report};
+}
+
+/// Changes cells of the rows that match a query. Start at [`Table::update`].
+pub mod update {
+    pub use hbpage_engine::write::update::{Meter, Options, Report};
+}

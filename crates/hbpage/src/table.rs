@@ -1,49 +1,52 @@
 //! A layout and a store, together. All that a table can do is listed here.
 
+use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
+use hbpage_engine::scan::{self, CellProbe};
+use hbpage_engine::write::{Action, Writer, delete, update};
+use hbpage_engine::{StoredTable, aggregate, index};
+use hbpage_files::{export, inspect, load};
+use hbpage_model::raw::{Projection, StoredRow};
 use serde::Serialize;
 
-use crate::export::{self, Exportable};
-use crate::plan::Plan;
-use crate::raw::{Projection, StoredRow};
-use crate::read::{CellProbe, Pager, Source};
-use crate::write::{Action, Writer};
 use crate::{
-    At, Columns, Count, Coverage, Draft, Explanation, Layout, Page, PageRequest, Part, Query,
-    Report, Result, Row, Rows, Store, Summary, SummaryRequest, TableDescription, Timeline,
-    Versions, delete, index, inspect, load, update,
+    Columns, Count, Coverage, Draft, Explanation, Layout, Page, PageRequest, Part, Query, Report,
+    Result, Row, Rows, Store, Summary, SummaryRequest, TableDescription, Timeline, Versions,
 };
 
 /// One table of a [`Store`], seen through its [`Layout`]. It is cheap to clone.
 ///
 /// Dropping any of its futures cancels the reads under way.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Table {
-    pub(crate) store: Store,
-    layout: Layout,
+    store: Store,
+    stored: StoredTable,
 }
 
 impl Table {
     pub(crate) fn new(store: Store, layout: Layout) -> Self {
-        Self { store, layout }
+        let stored = StoredTable {
+            backend: store.backend.clone(),
+            maps: store.maps.clone(),
+            layout,
+        };
+        Self { store, stored }
     }
 
     /// The layout that the table is seen through.
     pub fn layout(&self) -> &Layout {
-        &self.layout
+        &self.stored.layout
     }
 
-    /// One page of the query's rows. Pass an [`At`] for 20 rows, or a [`PageRequest`].
+    /// One page of the query's rows. Pass an [`At`](crate::At) for 20 rows, or a [`PageRequest`].
     pub async fn page(&self, query: &Query, request: impl Into<PageRequest>) -> Result<Page> {
-        self.pager(query)?.page(request.into()).await
+        self.stored.pager(query)?.page(request.into()).await
     }
 
     /// How many rows match.
     pub async fn count(&self, query: &Query) -> Result<Count> {
-        self.pager(query)?.count().await
+        self.stored.pager(query)?.count().await
     }
 
     /// How many matching rows precede a cursor. For a page's `prev`, that is the page's offset.
@@ -51,7 +54,7 @@ impl Table {
     /// With [`Query::max_age`] it reads only what the page map has not counted. Under a sort it
     /// reads every matching row.
     pub async fn count_before(&self, query: &Query, cursor: &str) -> Result<Count> {
-        self.pager(query)?.count_before(cursor).await
+        self.stored.pager(query)?.count_before(cursor).await
     }
 
     /// The matching rows, counted and measured by group, from one read of the cells that it needs.
@@ -72,7 +75,7 @@ impl Table {
     /// # Ok(()) }
     /// ```
     pub async fn summary(&self, query: &Query, request: &SummaryRequest) -> Result<Summary> {
-        crate::summary::summarize(self.source(query)?, request).await
+        aggregate::summarize(self.stored.source(query)?, request).await
     }
 
     /// The matching rows counted by their time field, in bars of a round length.
@@ -80,23 +83,29 @@ impl Table {
     /// With [`Query::max_age`], a history that is ordered by time is charted from its page map.
     /// Otherwise every row's time is read.
     pub async fn timeline(&self, query: &Query) -> Result<Timeline> {
-        crate::read::timeline(self.source(query)?, &self.store.maps, query, None).await
+        aggregate::timeline(self.stored.source(query)?, &self.store.maps, query, None).await
     }
 
     /// A [timeline](Self::timeline) in bars of this length, named as in [`Timeline::step`]. If that
     /// would make more than about 400 bars, it takes the next longer step that does not.
     pub async fn timeline_by(&self, query: &Query, step: &str) -> Result<Timeline> {
-        crate::read::timeline(self.source(query)?, &self.store.maps, query, Some(step)).await
+        aggregate::timeline(
+            self.stored.source(query)?,
+            &self.store.maps,
+            query,
+            Some(step),
+        )
+        .await
     }
 
     /// Every matching row, in order. A budget plays no part here.
     pub fn rows(&self, query: &Query) -> Result<Rows> {
-        Rows::new(self.source(query)?, query.reverse, None)
+        self.stored.rows(query)
     }
 
     /// The rest of the rows, from [`Rows::cursor`] or a page's `next`.
     pub fn rows_from(&self, query: &Query, cursor: &str) -> Result<Rows> {
-        Rows::new(self.source(query)?, query.reverse, Some(cursor))
+        self.stored.rows_from(query, cursor)
     }
 
     /// The stored versions of the columns that `row` is read from, or with no layout, of all its
@@ -146,14 +155,14 @@ impl Table {
     pub async fn parts(&self, query: &Query, count: Option<usize>) -> Result<Vec<Part>> {
         Part::check_divisible(query)?;
         // Parts are ranges of the table's own keys, which an index does not give in order.
-        let source = self.source(&query.clone().no_index(true))?;
-        let cuts = crate::read::cuts(&source, count).await?;
-        Ok(Part::between(&self.layout, query, &cuts))
+        let source = self.stored.source(&query.clone().no_index(true))?;
+        let cuts = scan::cuts(&source, count).await?;
+        Ok(Part::between(&self.stored.layout, query, &cuts))
     }
 
     /// How the query would be read. This does no I/O.
     pub fn explain(&self, query: &Query) -> Result<Explanation> {
-        query.explain(&self.layout)
+        query.explain(&self.stored.layout)
     }
 
     /// As [`explain`](Self::explain), and asks the store in which regions the query's index or page
@@ -165,7 +174,7 @@ impl Table {
             let patience = query.budget.unwrap_or(std::time::Duration::from_secs(10));
             let (query, progress) = (query.clone(), crate::Progress::default());
             let query = query.budget(patience).progress(progress.clone());
-            match self.pager(&query)?.live_regions().await {
+            match self.stored.pager(&query)?.live_regions().await {
                 Ok(live) if live.is_empty() => explanation.warnings.extend(progress.warnings()),
                 Ok(live) => explanation.live = live,
                 Err(error) => explanation.note_unasked(&error),
@@ -176,23 +185,26 @@ impl Table {
 
     /// Checks the whole query, and gives the columns that its rows will have. This does no I/O.
     pub fn columns(&self, query: &Query) -> Result<Columns> {
-        Ok(self.source(query)?.plan.columns)
+        self.stored.columns(query)
     }
 
     /// Whether the store has this table.
     pub async fn exists(&self) -> Result<bool> {
-        self.writer().exists().await
+        self.stored.exists().await
     }
 
     /// The table's families with their settings, and its regions. Only the table's name is taken
     /// from the layout, which can be [`Layout::raw`].
     pub async fn describe(&self) -> Result<TableDescription> {
-        self.store.backend.describe(self.layout.table()).await
+        self.store
+            .backend
+            .describe(self.stored.layout.table())
+            .await
     }
 
     /// Makes the table, with a region starting at each of `splits`. False if it was there already.
     pub async fn create(&self, splits: &[Vec<u8>]) -> Result<bool> {
-        self.writer().create(splits).await
+        self.writer()?.create(splits).await
     }
 
     /// Writes the records of a CSV, TSV or JSON Lines input, making the table if it is missing.
@@ -206,7 +218,7 @@ impl Table {
     /// A file that is not valid in its encoding writes nothing. Records that the store takes but
     /// does not show are named at the end, as [`ErrorKind::Ineffective`](crate::ErrorKind::Ineffective).
     pub async fn load(&self, input: load::Input, options: &load::Options) -> Result<load::Report> {
-        load::run(self.writer(), input, options).await
+        load::run(self.writer()?, input, options).await
     }
 
     /// Writes records whose members are named as the layout's fields. The table must exist.
@@ -229,19 +241,19 @@ impl Table {
     /// # }
     /// ```
     pub async fn put(&self, records: impl IntoIterator<Item: Serialize>) -> Result<()> {
-        self.apply(Action::Put, records).await
+        self.writer()?.apply(Action::Put, records).await
     }
 
     /// As [`Table::put`], but the cell of a field that a record does not mention is deleted.
     pub async fn replace(&self, records: impl IntoIterator<Item: Serialize>) -> Result<()> {
-        self.apply(Action::Replace, records).await
+        self.writer()?.apply(Action::Replace, records).await
     }
 
     /// Deletes the rows with these records' keys. Only the key fields need be given.
     ///
     /// The whole row goes, with the columns and families that the layout does not name.
     pub async fn delete(&self, keys: impl IntoIterator<Item: Serialize>) -> Result<()> {
-        self.apply(Action::Delete, keys).await
+        self.writer()?.apply(Action::Delete, keys).await
     }
 
     /// Deletes the rows that match, each with all its columns. A row whose key does not decode is
@@ -263,7 +275,7 @@ impl Table {
         query: &Query,
         options: &delete::Options,
     ) -> Result<delete::Report> {
-        delete::run(self.writer(), query, options, |query| self.source(query)).await
+        delete::run(self.writer()?, query, options).await
     }
 
     /// Changes cells of the rows that match. It never makes a row, and never removes one. A row
@@ -278,7 +290,7 @@ impl Table {
     /// # Ok(()) }
     /// ```
     pub async fn update(&self, query: &Query, options: &update::Options) -> Result<update::Report> {
-        update::run(self.writer(), query, options, &|query| self.rows(query)).await
+        update::run(self.writer()?, query, options).await
     }
 
     /// Writes the query's rows to a file, whose name gives the format.
@@ -303,7 +315,7 @@ impl Table {
         path: impl AsRef<Path>,
         options: &export::Options,
     ) -> Result<export::Summary> {
-        self.exportable().export(query, path, options).await
+        export::export(&self.stored, query, path, options).await
     }
 
     /// The query's rows as a stream of bytes, CSV unless `options` say otherwise.
@@ -314,7 +326,7 @@ impl Table {
         query: &Query,
         options: &export::Options,
     ) -> Result<export::Chunks> {
-        self.exportable().export_stream(query, options)
+        export::export_stream(&self.stored, query, options)
     }
 
     /// Drafts a layout from about `rows` rows, sampled from across the table. Only the table's name
@@ -324,7 +336,7 @@ impl Table {
     ///
     /// Fails if the table is empty or cannot be read, or if `rows` is not 1 to 100,000.
     pub async fn infer(&self, rows: usize) -> Result<Draft> {
-        let raw = Layout::raw(self.layout.table())?;
+        let raw = Layout::raw(self.stored.layout.table())?;
         let keys = self
             .sample(&raw, inspect::sample_size(rows)?, Projection::Keys)
             .await?;
@@ -338,7 +350,11 @@ impl Table {
             .probe()
             .versioned_columns(&inspect::few_keys(&sample))
             .await;
-        inspect::draft_with_versions(self.layout.table(), &sample, &versioned.unwrap_or_default())
+        inspect::draft_with_versions(
+            self.stored.layout.table(),
+            &sample,
+            &versioned.unwrap_or_default(),
+        )
     }
 
     /// Holds the layout against about `rows` rows, sampled from across the table.
@@ -348,15 +364,15 @@ impl Table {
     /// Fails if the table cannot be read, or if `rows` is not 1 to 100,000. A layout that does not
     /// fit is no error: see [`Report::is_ok`].
     pub async fn check(&self, rows: usize) -> Result<Report> {
-        let undecoded = inspect::undecoded(&self.layout)?;
+        let undecoded = inspect::undecoded(&self.stored.layout)?;
         let sample = self
             .sample(&undecoded, inspect::sample_size(rows)?, Projection::All)
             .await?;
         let mut tables = self.store.tables().await?.into_iter();
-        let own = tables.find(|table| table.name == self.layout.table());
+        let own = tables.find(|table| table.name == self.stored.layout.table());
         let families = own.map(|table| table.families).unwrap_or_default();
         inspect::check(
-            &self.layout,
+            &self.stored.layout,
             &sample,
             &families,
             self.store.backend.now().await,
@@ -364,7 +380,7 @@ impl Table {
     }
 
     /// Builds the layout's indexes and the shared page map, or goes on with a build that was
-    /// stopped. The table may be written to meanwhile. See [`index`].
+    /// stopped. The table may be written to meanwhile. See [`index`](crate::index).
     pub async fn build_indexes(&self, options: &index::Options) -> Result<Vec<index::Report>> {
         self.catalog().build(options).await
     }
@@ -395,49 +411,19 @@ impl Table {
             backend: &self.store.backend,
             maps: &self.store.maps,
             releases: &self.store.releases,
-            layout: &self.layout,
+            layout: &self.stored.layout,
         }
     }
 
-    fn writer(&self) -> Writer<'_> {
-        Writer {
-            backend: &*self.store.backend,
-            layout: &self.layout,
-        }
-    }
-
-    async fn apply(
-        &self,
-        action: Action,
-        records: impl IntoIterator<Item: Serialize>,
-    ) -> Result<()> {
-        (self
-            .writer()
-            .apply(action, records, &|query| self.rows(query)))
-        .await
+    fn writer(&self) -> Result<Writer<'_>> {
+        Writer::new(&self.stored)
     }
 
     fn probe(&self) -> CellProbe<'_> {
         CellProbe {
             backend: &self.store.backend,
-            layout: &self.layout,
+            layout: &self.stored.layout,
         }
-    }
-
-    fn exportable(&self) -> Arc<dyn Exportable> {
-        Arc::new(self.clone())
-    }
-
-    pub(crate) fn source(&self, query: &Query) -> Result<Source> {
-        Source::new(
-            self.store.backend.clone(),
-            Plan::new(&self.layout, query)?,
-            query,
-        )
-    }
-
-    fn pager<'a>(&'a self, query: &'a Query) -> Result<Pager<'a>> {
-        Ok(Pager::new(self.source(query)?, &self.store.maps, query))
     }
 
     /// About `rows` rows of another layout, in key order, in runs from many places of the table.
@@ -447,34 +433,20 @@ impl Table {
         rows: usize,
         projection: Projection,
     ) -> Result<Vec<StoredRow>> {
-        let source = self.store.table(layout.clone()).source(&Query::new())?;
-        crate::read::sample(&source, rows, &projection).await
+        let source = self
+            .store
+            .table(layout.clone())
+            .stored
+            .source(&Query::new())?;
+        scan::sample(&source, rows, &projection).await
     }
 }
 
-impl Exportable for Table {
-    fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    fn columns(&self, query: &Query) -> Result<Columns> {
-        Table::columns(self, query)
-    }
-
-    fn rows(&self, query: &Query) -> Result<Rows> {
-        Table::rows(self, query)
-    }
-
-    fn rows_from(&self, query: &Query, cursor: &str) -> Result<Rows> {
-        Table::rows_from(self, query, cursor)
-    }
-
-    fn last_row<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, Result<Option<Row>>> {
-        let tail = self.page(query, PageRequest::new(At::Tail).size(1));
-        Box::pin(async { Ok(tail.await?.rows.pop()) })
-    }
-
-    fn store_identity(&self) -> BoxFuture<'_, Result<String>> {
-        self.store.backend.identity()
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Table")
+            .field(&self.store)
+            .field(self.layout())
+            .finish()
     }
 }

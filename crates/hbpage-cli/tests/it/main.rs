@@ -14,7 +14,6 @@ mod demo;
 mod docs;
 mod doctor;
 mod export;
-mod imports;
 mod indexes;
 mod inspect;
 mod java;

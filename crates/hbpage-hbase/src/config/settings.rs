@@ -100,7 +100,7 @@ pub(super) fn all() -> impl Iterator<Item = &'static (&'static str, Setter)> {
 pub(super) fn apply(config: &mut Config, name: &str, value: &str) -> Result<()> {
     let Some((_, setter)) = all().find(|(known, _)| *known == name) else {
         let names = all().map(|(known, _)| *known);
-        let remedy = match crate::names::nearest(name, names) {
+        let remedy = match hbpage_common::names::nearest(name, names) {
             Some(known) => format!("did you mean {known}?"),
             None => "use a name from hbase-site.xml, such as hbase.rpc.timeout".into(),
         };

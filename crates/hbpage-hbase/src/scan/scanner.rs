@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use hbpage_common::names::table_name;
 use tokio::time::Instant;
 
 use super::pacing::Pacing;
@@ -10,7 +11,6 @@ use super::remote::{Failure, Remote};
 use super::{Batch, Progress, Scan, request};
 use crate::cluster::Cluster;
 use crate::fault::{Cure, Fault};
-use crate::names::table_name;
 use crate::retry::Failures;
 use crate::rpc::{ScanRequest, Service};
 use crate::{Client, Region, Result};

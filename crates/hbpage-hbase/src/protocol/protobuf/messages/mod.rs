@@ -11,9 +11,8 @@ pub(crate) mod scan;
 pub(crate) mod write;
 
 use bytes::Bytes;
+use hbpage_common::names::split_table_name;
 use prost::Message;
-
-use crate::names::split_table_name;
 
 /// An attribute, or a Java class with its serialized form: a filter, comparator or exception.
 #[derive(Clone, PartialEq, Message)]

@@ -1,0 +1,7 @@
+//! Figures over all the rows of a query: sums by group, and counts by time.
+
+mod summary;
+mod timeline;
+
+pub use summary::{Group, Summary, SummaryColumn, SummaryRequest, summarize};
+pub use timeline::{Bar, Timeline, timeline};

@@ -1,0 +1,250 @@
+//! Counts a query's rows by time, for a chart: from its page map, or by reading every row's time.
+
+mod chart;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chart::{Chart, Scale};
+use futures_util::{StreamExt, stream};
+use hbpage_model::plan::Lane;
+use hbpage_model::query::{Conditions, Interval, Rule, Subject};
+use hbpage_model::raw::Logic;
+use hbpage_model::{Error, ErrorKind, Query, Result, Row, Value};
+use serde::Serialize;
+
+use crate::rank::map::{MapCache, Segments};
+use crate::scan::{
+    Merge, Pace, Run, Source, Span, Stop, TimeField, TimedRows, Wanted, fold, second,
+};
+
+/// Without a map each row's time is held until the bars are laid out, up to this many. A longer
+/// history is read a second time.
+const HELD_ROWS: u64 = if cfg!(test) { 10 } else { 1_000_000 };
+/// Neighbouring segments are read in one call until they hold this many rows.
+const JOINED_ROWS: u64 = 512;
+
+/// A query's rows over time, in about 90 bars at most, or 400 of a chosen step.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Timeline {
+    /// How long a bar is, such as `day` or `6 hours`. `None` if there are no bars.
+    pub step: Option<&'static str>,
+    /// From the earliest row to the latest, without gaps.
+    pub bars: Vec<Bar>,
+    /// How many rows were counted.
+    pub rows: u64,
+    /// How many of them are in no bar: their time is missing, or outside the years 1000 to 2999.
+    pub undated: u64,
+    /// False if the count was cut short, which makes every bar a lower bound.
+    pub exact: bool,
+    /// Whether rows were left out that may be another id's. See [`Query::all_keys`](hbpage_model::Query::all_keys).
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
+    /// Whether the query's own range begins within the first bar. To narrow the query to that bar,
+    /// keep its own start.
+    pub begins_inside: bool,
+    /// Whether it ends within the last bar.
+    pub ends_inside: bool,
+}
+
+/// One step of a [`Timeline`]. The first and the last may reach past the query's own range.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Bar {
+    /// Where it begins, as [`Query::from`] reads it.
+    pub from: String,
+    /// Where it ends, as [`Query::before`] reads it.
+    pub before: String,
+    /// The query's rows between the two.
+    pub rows: u64,
+}
+
+/// What a chart is laid out by.
+#[derive(Clone, Copy)]
+struct Axis<'l> {
+    time: TimeField<'l>,
+    scale: Scale,
+}
+
+pub async fn timeline(
+    source: Source,
+    maps: &MapCache,
+    query: &Query,
+    step: Option<&str>,
+) -> Result<Timeline> {
+    let source = &Arc::new(source);
+    let time = TimeField::of(&source.plan.layout).ok_or_else(|| {
+        Error::request("this table's layout names no `time` field, so it has no timeline")
+    })?;
+    let scale = step.map_or(Ok(Scale::AUTOMATIC), Scale::named)?;
+    let axis = Axis { time, scale };
+    let can_map = source.plan.is_repeatable && source.plan.runs_in_time_order();
+    let charting = async {
+        source.ensure_table_if_unread().await?;
+        if let Some(max_age) = query.max_age.filter(|_| can_map)
+            && source.indexed.keys(source).await.is_none()
+            && let Some(segments) = counted_segments(source, maps, max_age).await?
+        {
+            return from_map(source, axis, &segments).await;
+        }
+        from_rows(source, axis).await
+    };
+    let (chart, all, exact) = source.unless_stalled(charting).await?;
+    let conditions = Conditions::of(query, &source.plan.layout)?;
+    let bar_of = |time: Option<&Value<'_>>| chart.bar_of(second(time?.clone())?);
+    let ranges = || time_ranges(&conditions, time);
+    let undated = all.rows - all.dated;
+    Ok(Timeline {
+        step: chart.step,
+        rows: undated + chart.bars.iter().map(|bar| bar.rows).sum::<u64>(),
+        undated,
+        exact,
+        withheld: source.progress.withheld(),
+        begins_inside: ranges().any(|range| bar_of(range.low_value()).is_some()),
+        ends_inside: ranges().any(|range| bar_of(range.high_value()).is_some()),
+        bars: chart.bars,
+    })
+}
+
+/// The ranges of time within which every matching row lies.
+fn time_ranges<'c>(
+    conditions: &'c Conditions,
+    time: TimeField<'c>,
+) -> impl Iterator<Item = &'c Interval> {
+    (conditions.logic.conjuncts().iter()).filter_map(move |condition| {
+        let Logic::Leaf(predicate) = condition else {
+            return None;
+        };
+        let bounds_time = predicate.subject == Subject::Field(time.index) && !predicate.negated;
+        match &predicate.rule {
+            Rule::Within(ranges) if bounds_time && ranges.len() == 1 => ranges.first(),
+            _ => None,
+        }
+    })
+}
+
+/// The query's map, counted as far as the budget allows. `None` if another request keeps it for
+/// half the budget, which leaves the other half for reading rows.
+async fn counted_segments(
+    source: &Arc<Source>,
+    maps: &MapCache,
+    max_age: Duration,
+) -> Result<Option<Arc<Segments>>> {
+    let (slot, until) = (maps.shared_slot(source), source.halfway());
+    let Some(mut guard) = slot.lock(source, Instant::now(), max_age, until).await? else {
+        return Ok(None);
+    };
+    let total = guard.map().total(source).await;
+    let segments = guard.map().segments();
+    guard.release().await;
+    total.map(|_| Some(segments))
+}
+
+/// A segment whose times all lie in one bar is added unread. The others are read again.
+async fn from_map(
+    source: &Arc<Source>,
+    axis: Axis<'_>,
+    segments: &Segments,
+) -> Result<(Chart, TimedRows, bool)> {
+    let counted = || segments.iter().map(|segment| segment.exact());
+    let all = (counted().flatten()).fold(TimedRows::default(), TimedRows::and);
+    let (mut chart, mut exact) = (lay_out(all, axis)?, counted().all(|rows| rows.is_some()));
+    let mut straddling = Vec::<(Span, u64)>::new();
+    for (index, rows) in counted().enumerate() {
+        let Some(rows) = rows.filter(|rows| rows.dated > 0) else {
+            continue;
+        };
+        if chart.bar_of(rows.earliest) == chart.bar_of(rows.latest) {
+            chart.add(rows.earliest, rows.dated);
+            continue;
+        }
+        let span = segments.span(index);
+        match straddling.last_mut() {
+            Some((last, last_rows)) if last.high == span.low && *last_rows < JOINED_ROWS => {
+                (last.high, *last_rows) = (span.high, *last_rows + rows.rows);
+            }
+            _ => straddling.push((span, rows.rows)),
+        }
+    }
+
+    let reads = straddling.into_iter().map(async |(span, rows)| {
+        // One row more than is expected lets a single read show that the span has ended.
+        let mut merge = Merge::new(source, &span, Pace::passing(false, rows + 1, source));
+        let mut seconds = Vec::new();
+        let stop = merge.take(u64::MAX, |entry| {
+            seconds.extend(axis.time.second_in(&entry.row));
+        });
+        let stop = source.in_time(stop).await;
+        stop.map(|stop| (seconds, stop == Some(Stop::End)))
+    });
+    let mut reads = stream::iter(Vec::from_iter(reads)).buffer_unordered(source.jobs);
+    while let Some((seconds, has_ended)) = reads.next().await.transpose()? {
+        seconds.into_iter().for_each(|second| chart.add(second, 1));
+        exact &= has_ended;
+    }
+    Ok((chart, all, exact))
+}
+
+async fn from_rows(source: &Arc<Source>, axis: Axis<'_>) -> Result<(Chart, TimedRows, bool)> {
+    let (mut seconds, mut all) = (Vec::new(), TimedRows::default());
+    let hold = |second| {
+        all = all.and(TimedRows::one(second));
+        seconds.extend(second.filter(|_| all.dated <= HELD_ROWS));
+    };
+    let mut exact = read_times(source, axis.time, hold).await?;
+    let mut chart = lay_out(all, axis)?;
+    if exact && all.dated > HELD_ROWS {
+        let add = |second: Option<i64>| second.into_iter().for_each(|second| chart.add(second, 1));
+        exact = read_times(source, axis.time, add).await?;
+    } else {
+        seconds.into_iter().for_each(|second| chart.add(second, 1));
+    }
+    Ok((chart, all, exact))
+}
+
+/// Gives `each` the time of every row. False if the budget ran out first.
+async fn read_times(
+    source: &Arc<Source>,
+    time: TimeField<'_>,
+    mut each: impl FnMut(Option<i64>) + Send,
+) -> Result<bool> {
+    let wanted = Wanted::Cells(source.plan.projection_of([time.index]));
+    let read = |_: &Lane, run: Run| {
+        for row in run.rows {
+            let row = Row::new(row, source.plan.columns.clone());
+            each(row.field(time.index).ok().and_then(second));
+        }
+        Ok(())
+    };
+    fold(source, wanted, read).await
+}
+
+fn lay_out(all: TimedRows, Axis { time, scale }: Axis<'_>) -> Result<Chart> {
+    if all.dated == 0 {
+        return Ok(Chart::default());
+    }
+    let (zone, whole_days) = (time.zone(), time.has_whole_days());
+    Chart::new(all.earliest, all.latest, &zone, whole_days, scale).map_err(|error| {
+        Error::new(
+            ErrorKind::Store,
+            format!("cannot lay out the bars: {error}"),
+        )
+    })
+}
+
+#[tokio::test]
+async fn a_history_too_long_to_hold_is_charted_whole() -> Result<()> {
+    let directory = tempfile::tempdir().unwrap();
+    let order = |day| {
+        let date = format!("2024-02-{day:02}");
+        serde_json::json!({"user": "u1", "date": date, "game": "1", "status": "paid", "amount": 5})
+    };
+    let layout = hbpage_model::layout::testing::example("orders");
+    let table = crate::StoredTable::for_test(directory.path(), layout, (1..=28).map(order)).await?;
+    let all = Query::new();
+    let weeks = timeline(table.source(&all)?, &table.maps, &all, Some("week")).await?;
+    assert!(weeks.exact && weeks.rows > HELD_ROWS);
+    assert!(weeks.bars.iter().map(|bar| bar.rows).eq([4, 7, 7, 7, 3]));
+    Ok(())
+}

@@ -1,0 +1,237 @@
+//! The shared page map: totals and ranks in the table's own order, from bookmarks that
+//! `index build` stored. Where it cannot serve, the private map does, so it never warns.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{join, try_join};
+use hbpage_model::Result;
+use hbpage_model::plan::Plan;
+use hbpage_model::raw::{KeyRange, Projection, RangeSet};
+use hbpage_store::changes::Listing;
+
+use super::ranking::{Ranking, Trust};
+use super::reader::MAX_LIVE_ROWS;
+use super::{IndexTable, is_within, note_time, usable_state};
+use crate::index::format::{Order, Placer, Stretch};
+use crate::page::walk::Walked;
+use crate::rank::map::{MapCache, asked_ranges, selection_of};
+use crate::rank::tally::{Passed, out_of_budget};
+use crate::scan::{Gap, Merge, Pace, Source, Span, Stop, position, rows_across};
+
+/// About a stretch's rows, so that one read counts it.
+const STRETCH_ROWS: u64 = 300;
+/// With more lanes than this, a stretch has too few rows in each to be worth a call.
+const FEW_LANES: usize = 8;
+
+pub(crate) struct SharedMap {
+    ranking: Ranking,
+    /// What the query's keys start with in the map, and its gaps do not.
+    prefix: Vec<u8>,
+}
+
+impl SharedMap {
+    /// `None` if the query is more than key ranges, or no map of that age can be read in time.
+    pub async fn open(source: &Arc<Source>, maps: &MapCache, max_age: Duration) -> Option<Self> {
+        let table = IndexTable::new(
+            source.backend.clone(),
+            &source.plan.layout,
+            source.progress.clone(),
+        );
+        if max_age.is_zero() || maps.lacks_shared_map(&table.name) {
+            return None;
+        }
+        let map = Box::pin(Self::read(source, maps, &table, max_age));
+        source.in_time(map).await.ok().flatten().flatten()
+    }
+
+    async fn read(
+        source: &Arc<Source>,
+        maps: &MapCache,
+        table: &IndexTable,
+        max_age: Duration,
+    ) -> Result<Option<Self>> {
+        let plan = &source.plan;
+        let Some((key_length, (order, wanted))) =
+            plan.regular_key_length().zip(part_of_order(plan))
+        else {
+            return Ok(None);
+        };
+        // The clock is read meanwhile, as the next step needs it.
+        let (Ok(state), _) = join(usable_state(table, &order, source), source.backend.now()).await
+        else {
+            maps.note_shared_map(&table.name, false);
+            return Ok(None);
+        };
+        if !state.counts_for(plan) || !is_within(source, max_age, state.checked()).await {
+            return Ok(None);
+        }
+        let selection = selection_of(source, asked_ranges(plan));
+        let listing = Listing::new(plan.layout.stamps(), source.jobs, MAX_LIVE_ROWS);
+        // A sync deletes the old root before it forgets an expiry, so that is read afterward.
+        let expired = table.expired(&state, &selection, MAX_LIVE_ROWS).await?;
+        let changes = table.lag(&state, &selection, listing, &expired);
+        let (root, changes) = try_join(table.block(state.id(), &state.root), changes).await?;
+        source.freshness().note_live(&changes.live);
+        let changed = changes.ranges;
+        let (changed, prefix) = match order {
+            Order::Buckets => (changed, plan.lanes[0].prefix.clone()),
+            _ => (Placer::new(&plan.layout).unsalted(&changed), Vec::new()),
+        };
+        let takes_misfits = plan.layout.buckets().is_none()
+            && plan.lanes[0].pushdown.is_empty()
+            && plan.guard.is_idle();
+        let is_uniform = |stretch: &Stretch| {
+            (takes_misfits || !stretch.has_misfits)
+                && key_length.is_none_or(|length| length == stretch.key_length as usize)
+        };
+        let trust = Trust {
+            wanted: &wanted,
+            changed: &changed,
+            is_uniform: &is_uniform,
+            // With no delimiter, a longer id's keys can fill whole stretches of the query's range.
+            is_foreign: &|stretch| {
+                key_length
+                    .is_some_and(|length| ![0, length].contains(&(stretch.key_length as usize)))
+            },
+        };
+        let Some(ranking) = Ranking::read(table, &state, root, trust).await? else {
+            return Ok(None);
+        };
+        let count = |range: KeyRange| count_rows(source, span_of(&prefix, &range)).boxed();
+        let ranking = ranking.count_live(count).await?;
+        note_time(
+            &source.indexed.freshness.as_of,
+            ranking.as_ref().and(state.checked()),
+        );
+        Ok(ranking.map(|ranking| Self { ranking, prefix }))
+    }
+
+    pub fn total(&self) -> u64 {
+        self.ranking.total()
+    }
+
+    /// The last bookmark that has no more than `rows` rows before it, going forward. `None` if a
+    /// sync has replaced the block that holds it.
+    pub async fn bookmark(&self, rows: u64) -> Option<Passed> {
+        Some(match self.ranking.stretch_of(rows).await.ok()? {
+            Some((stretch, ranks)) => Passed {
+                gap: gap_at(&self.prefix, &stretch.start),
+                rows: ranks.start,
+            },
+            None => Passed {
+                gap: Gap::End,
+                rows: self.total(),
+            },
+        })
+    }
+
+    /// The page after `offset` rows, read across the buckets. `None` if those are few, and so are
+    /// better read side by side, or if the rows are not where the map has them.
+    pub async fn page(
+        &self,
+        source: &Source,
+        offset: u64,
+        size: u64,
+        reverse: bool,
+    ) -> Result<Option<Walked>> {
+        let (total, end) = (self.total(), offset.saturating_add(size).min(self.total()));
+        if source.plan.lanes.len() <= FEW_LANES || offset >= end {
+            return Ok(None);
+        }
+        let ranks = if reverse {
+            total - end..total - offset
+        } else {
+            offset..end
+        };
+        let stretch_of = |rank| self.ranking.stretch_of(rank);
+        let (Ok(Some((low, first))), Ok(Some((high, last)))) =
+            join(stretch_of(ranks.start), stretch_of(ranks.end - 1)).await
+        else {
+            return Ok(None);
+        };
+        if last.end - first.start > size + 2 * STRETCH_ROWS {
+            return Ok(None);
+        }
+        let span = span_of(&self.prefix, &KeyRange::new(low.start, high.end));
+        let keys = rows_across(source, &span, &Projection::Keys).await?;
+        if keys.len() as u64 != last.end - first.start {
+            return Ok(None);
+        }
+        let position_of = |rank: u64| position(&keys[(rank - first.start) as usize]);
+        let span = Span {
+            low: position_of(ranks.start).past(true),
+            high: position_of(ranks.end - 1).past(false),
+        };
+        let mut rows = rows_across(source, &span, &source.plan.shown).await?;
+        if rows.len() as u64 != end - offset {
+            return Ok(None);
+        }
+        if reverse {
+            rows.reverse();
+        }
+        let first = rows.first().map(|row| position(row).past(!reverse));
+        Ok(Some(Walked {
+            began: (first.clone().filter(|_| offset > 0)).unwrap_or(Gap::origin(reverse)),
+            first,
+            onward: (rows.last().filter(|_| end < total)).map(|row| position(row).past(reverse)),
+            rows: rows.into_iter().map(|(_, row)| row).collect(),
+            partial: false,
+        }))
+    }
+}
+
+/// The map that has the query's rows in their order, and the query's part of it.
+fn part_of_order(plan: &Plan) -> Option<(Order, RangeSet)> {
+    let (strays, lanes): (Vec<_>, Vec<_>) =
+        plan.lanes.iter().partition(|lane| plan.holds_strays(lane));
+    let buckets = plan
+        .layout
+        .buckets()
+        .map_or(1, |buckets| buckets.prefixes.len());
+    let wanted = lanes.first()?.ranges.after(&lanes[0].prefix);
+    if lanes.len() == buckets
+        && lanes
+            .iter()
+            .all(|lane| lane.ranges.after(&lane.prefix) == wanted)
+        && (strays.is_empty() || wanted.is_all())
+    {
+        return Some((Order::Pages, wanted));
+    }
+    (plan.lanes.len() == 1).then(|| (Order::Buckets, RangeSet::clone(&lanes[0].ranges)))
+}
+
+fn span_of(prefix: &[u8], places: &KeyRange) -> Span {
+    Span {
+        low: gap_at(prefix, &places.start),
+        high: (places.end.as_ref()).map_or(Gap::End, |end| gap_at(prefix, end)),
+    }
+}
+
+/// The gap at a bookmark, for the rows whose keys start with `prefix`.
+fn gap_at(prefix: &[u8], bookmark: &[u8]) -> Gap {
+    match bookmark.strip_prefix(prefix) {
+        Some([]) => Gap::Start,
+        Some(key) => Gap::At {
+            key: key.to_vec(),
+            bucket: 0,
+        },
+        None if bookmark < prefix => Gap::Start,
+        None => Gap::End,
+    }
+}
+
+async fn count_rows(source: &Arc<Source>, span: Span) -> Result<u64> {
+    if source.plan.lanes.len() > FEW_LANES {
+        return Ok(rows_across(source, &span, &Projection::Keys).await?.len() as u64);
+    }
+    let (mut merge, mut rows) = (
+        Merge::new(source, &span, Pace::passing(false, STRETCH_ROWS, source)),
+        0,
+    );
+    match merge.take(u64::MAX, |_| rows += 1).await? {
+        Stop::Late(_) => Err(out_of_budget()),
+        _ => Ok(rows),
+    }
+}

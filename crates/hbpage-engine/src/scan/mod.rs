@@ -1,0 +1,30 @@
+//! Reads a query's rows from a store, lane by lane: merged in order, or folded in any order.
+
+mod access;
+mod across;
+mod cuts;
+mod fold;
+mod gap;
+mod merge;
+mod rows;
+mod sample;
+mod seek;
+mod source;
+mod survey;
+mod sweep;
+pub(crate) mod times;
+mod versions;
+
+pub(crate) use access::Narrowed;
+pub(crate) use across::{position, rows_across};
+pub use cuts::cuts;
+pub(crate) use fold::{Wanted, fold, fold_in_order};
+pub(crate) use gap::{Gap, Position, Span};
+pub(crate) use merge::{Merge, Stop};
+pub use rows::{Bookmarks, Rows};
+pub use sample::sample;
+pub use source::Source;
+pub(crate) use survey::{Expiries, Found, Survey};
+pub(crate) use sweep::{Pace, Run, Sweep};
+pub(crate) use times::{TimeField, TimedRows, local_second, second};
+pub use versions::{CellProbe, CellVersion, Coverage, Versions};

@@ -1,0 +1,291 @@
+//! Matches the names of columns and JSON members with a layout's fields.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use hbpage_model::layout::{CellPart, FieldSource};
+use hbpage_model::raw::{Column, RowWrite};
+use hbpage_model::value::USUAL_SCALE;
+use hbpage_model::{Error, Field, Kind, Layout, Result, Value};
+
+use super::date_order::DateOrder;
+use super::decimal_mark::{DecimalMark, NumberReader};
+
+/// What a name in the input stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// The field at this index of the layout.
+    Field(usize),
+    /// The field at this index, which has the same value in every record.
+    Fixed(usize),
+    /// `_key`, `_written`, a computed prefix or a field with a pointer: an export may hold them, and they follow from the rest.
+    Derived,
+    /// The field at this index, which points into a column that no field writes.
+    Member(usize),
+    /// `_error`, which numbers a row that an export could not decode.
+    Misfit,
+    Unknown,
+}
+
+/// The fault of a record whose `_error` is set.
+pub const MISFIT: &str = "it has an `_error`, so its row did not fit the layout when it was \
+    exported, and loading it would delete what could not be read; mend it and empty `_error`";
+
+const NO_VALUE: &str = "the layout has no field for the value, so the record would empty its cell; \
+    add a field with from = \"value\", or use --replace";
+
+/// What the caller says of all records.
+#[derive(Clone, Default)]
+pub struct RecordRules {
+    pub decimal_mark: Option<DecimalMark>,
+    /// The names of fields, each with the value that every record gets.
+    pub fixed: Vec<(String, String)>,
+    /// Whether a null leaves its column as it is.
+    pub merge: bool,
+    /// Whether a field that a record does not mention is null.
+    pub replace: bool,
+    /// Whether the rows of padded keys are looked up. Otherwise such a key is refused.
+    pub looks_up_keys: bool,
+    /// Whether names that belong to no field are passed over in silence.
+    pub ignore_extra: bool,
+}
+
+/// Finds the field that a name stands for, reads its values, and encodes whole records.
+pub struct Names<'a> {
+    pub layout: &'a Layout,
+    exact: HashMap<&'a str, Slot>,
+    folded: HashMap<String, Slot>,
+    /// For each field, what its numbers have shown of their decimal mark.
+    numbers: Vec<NumberReader>,
+    /// Likewise, what its dates have shown of their order.
+    dates: Vec<DateOrder>,
+    /// For each field, the value that every record gets, if there is one.
+    fixed: Vec<Option<Value<'static>>>,
+    /// Whether a null leaves its column as it is.
+    merge: bool,
+    /// Whether a field that a record does not mention is null.
+    replace: bool,
+    /// The key's decimals that must not be padded, by their indexes.
+    unpadded: Vec<usize>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(layout: &'a Layout, rules: &RecordRules) -> Result<Self> {
+        if rules.merge && layout.cell_rows().is_some() {
+            return Err(Error::request(
+                "--merge does not apply to a layout with `cells`, where a record never changes other cells; leave it out",
+            ));
+        }
+        if rules.merge && rules.replace {
+            return Err(Error::request("give only one of --merge and --replace"));
+        }
+        let mut exact = HashMap::from([
+            ("_key", Slot::Derived),
+            ("_written", Slot::Derived),
+            ("_error", Slot::Misfit),
+        ]);
+        let mut folded = HashMap::new();
+        for (index, field) in layout.fields().iter().enumerate() {
+            let slot = match is_written(field) {
+                true => Slot::Field(index),
+                false if points_only(layout, field) => Slot::Member(index),
+                false => Slot::Derived,
+            };
+            exact.insert(field.name(), slot);
+            // Fields that fold alike must be named exactly.
+            folded
+                .entry(fold(field.name()))
+                .and_modify(|shared| *shared = Slot::Unknown)
+                .or_insert(slot);
+        }
+        folded.remove("");
+        let numbers = layout
+            .fields()
+            .iter()
+            .map(|_| NumberReader::new(rules.decimal_mark));
+        let mut names = Self {
+            layout,
+            exact,
+            folded,
+            numbers: numbers.collect(),
+            dates: layout
+                .fields()
+                .iter()
+                .map(|_| DateOrder::default())
+                .collect(),
+            fixed: vec![None; layout.fields().len()],
+            merge: rules.merge,
+            replace: rules.replace,
+            unpadded: (0..layout.fields().len())
+                .filter(|index| !rules.looks_up_keys && is_loose_part(&layout.fields()[*index]))
+                .collect(),
+        };
+        for (name, text) in &rules.fixed {
+            (names.fix(name, text)).map_err(|fault| Error::request(format!("--set: {fault}")))?;
+        }
+        Ok(names)
+    }
+
+    /// Gives a field the same value in every record.
+    fn fix(&mut self, name: &str, text: &str) -> Result<(), String> {
+        match self.slot(name) {
+            Slot::Field(index) => {
+                self.fixed[index] = Some(self.value(index, text.to_owned().into())?);
+                Ok(())
+            }
+            Slot::Fixed(index) => Err(in_field(&self.layout.fields()[index], "it is given twice")),
+            Slot::Derived | Slot::Member(_) | Slot::Misfit => Err(format!(
+                "{} follows from other values, and is never written",
+                hbpage_model::value::quote(name)
+            )),
+            Slot::Unknown => Err(self.describe_unknown(name)),
+        }
+    }
+
+    /// What a record starts from: for each field, its fixed value or null.
+    pub fn fixed_values<'t>(&self) -> Vec<Value<'t>> {
+        let values = self.fixed.iter().cloned();
+        values.map(|value| value.unwrap_or(Value::Null)).collect()
+    }
+
+    /// The write for a record with these values, one for each field. `mentions` tells by its index
+    /// whether the record names a field.
+    pub fn encode(
+        &self,
+        values: &[Value<'_>],
+        mentions: impl Fn(usize) -> bool,
+    ) -> Result<RowWrite, String> {
+        for &index in &self.unpadded {
+            let field = &self.layout.fields()[index];
+            if is_padded(field, &values[index]) {
+                let fault = "it ends in zeros up to 18 places, as a data frame pads it, and would make a second row; \
+                    spell it as it is stored, or if that has 18 places, give the field `scale = 18`";
+                return Err(in_field(field, fault));
+            }
+        }
+        let mut write = (self.layout.encode(values)).map_err(|fault| fault.to_string())?;
+        let is_given = |index: usize| self.fixed[index].is_some() || mentions(index);
+        if self.replace {
+            return Ok(write);
+        } else if self.layout.cell_rows().is_none() {
+            let is_spelled_null = |column: &Column| {
+                (self
+                    .layout
+                    .field_of_column(&column.family, &column.qualifier))
+                .is_some_and(is_given)
+            };
+            (write.cells).retain(|(column, value)| {
+                value.is_some() || (!self.merge && is_spelled_null(column))
+            });
+        } else if !(self.layout.fields().iter()).any(|field| field.source().is_cell_value()) {
+            return Err(NO_VALUE.into());
+        } else if let Some((_, field)) = (self.inputs())
+            .find(|(index, field)| field.source().is_cell_value() && !is_given(*index))
+        {
+            let fault = "the record does not mention it, and would empty its cell; give a value or a null, or use --replace";
+            return Err(in_field(field, fault));
+        }
+        Ok(write)
+    }
+
+    /// Letter case, spaces and punctuation do not matter: `Order ID` names `order_id`.
+    pub fn slot(&self, name: &str) -> Slot {
+        let found = (self.exact.get(name))
+            .or_else(|| self.exact.get(name.trim().to_lowercase().as_str()))
+            .or_else(|| self.folded.get(&fold(name)));
+        match found.copied().unwrap_or(Slot::Unknown) {
+            Slot::Field(index) if self.fixed[index].is_some() => Slot::Fixed(index),
+            slot => slot,
+        }
+    }
+
+    /// The fields that a record gives values for, with their indexes.
+    pub fn inputs(&self) -> impl Iterator<Item = (usize, &'a Field)> {
+        let fields = self.layout.fields().iter().enumerate();
+        fields.filter(|(index, field)| is_written(field) && self.fixed[*index].is_none())
+    }
+
+    /// The value that `text` spells. An empty string is null for the types that have no empty value.
+    pub fn value<'t>(&self, index: usize, text: Cow<'t, str>) -> Result<Value<'t>, String> {
+        let field = &self.layout.fields()[index];
+        match field.kind() {
+            Kind::Text => return Ok(Value::Text(text)),
+            kind if kind != Kind::Bytes && text.trim().is_empty() => return Ok(Value::Null),
+            Kind::Int | Kind::Float | Kind::Decimal => self.numbers[index].parse(field, &text),
+            Kind::Date | Kind::Timestamp => {
+                (field.parse(&text)).and_then(|time| self.dates[index].check(&text).map(|()| time))
+            }
+            _ => field.parse(&text),
+        }
+        .map_err(|fault| in_field(field, &fault))
+    }
+
+    /// What is wrong with a name that is [`Slot::Unknown`].
+    pub fn describe_unknown(&self, name: &str) -> String {
+        let shown: String = name.chars().take(60).collect();
+        let names = self.inputs().map(|(_, field)| field.name());
+        let hint = match hbpage_model::layout::nearest(&shown, names) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => format!("it has {}", list(self.inputs().map(|(_, field)| field))),
+        };
+        format!("`{shown}` is not a field of the layout ({hint})")
+    }
+}
+
+/// Whether a record's value for this field is stored. The others follow from those that are.
+fn is_written(field: &Field) -> bool {
+    !matches!(field.source(), FieldSource::Prefix) && field.pointer().is_none()
+}
+
+/// Whether the field has a pointer, and no other field holds its whole cell.
+fn points_only(layout: &Layout, field: &Field) -> bool {
+    let FieldSource::Cell(column) = field.source() else {
+        return false;
+    };
+    let first = layout.field_of_column(&column.family, &column.qualifier);
+    first.is_some_and(|first| layout.fields()[first].pointer().is_some())
+}
+
+/// The remedy for a key field that the input lacks.
+pub fn how_to_set(field: &Field) -> String {
+    format!(
+        "if every record has the same, give it with --set {}=VALUE",
+        field.name()
+    )
+}
+
+/// Whether the key cannot be made without this field.
+pub fn is_required(field: &Field) -> bool {
+    *field.source() != FieldSource::Prefix && !field.source().is_cell_value()
+}
+
+/// Whether the field is in the key or qualifier, where equal values can be stored as different bytes.
+pub(super) fn is_loose_part(field: &Field) -> bool {
+    let in_qualifier = *field.source() == FieldSource::CellPart(CellPart::Qualifier);
+    (field.is_key() || in_qualifier) && !field.has_one_spelling()
+}
+
+/// Whether this is a decimal that zeros fill up to the scale that Arrow takes where the layout has none.
+pub(super) fn is_padded(field: &Field, value: &Value<'_>) -> bool {
+    matches!(value, Value::Decimal(decimal) if field.scale().is_none()
+        && decimal.scale() == USUAL_SCALE as usize
+        && decimal.as_str().ends_with('0'))
+}
+
+/// Field names for a message.
+pub fn list<'a>(fields: impl IntoIterator<Item = &'a Field>) -> String {
+    let names = fields
+        .into_iter()
+        .map(|field| format!("`{}`", field.name()));
+    names.collect::<Vec<_>>().join(", ")
+}
+
+pub(crate) fn in_field(field: &Field, fault: &str) -> String {
+    format!("field `{}`: {fault}", field.name())
+}
+
+/// A name without what does not matter in it: letter case, spaces and punctuation.
+pub fn fold(name: &str) -> String {
+    let letters = name.chars().filter(|c| c.is_alphanumeric());
+    letters.flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,124 @@
+//! What the caller asks of an export.
+
+use std::path::Path;
+
+use hbpage_model::{Error, Result};
+
+use super::sink::Encoding;
+use super::{Compression, Format, Meter};
+
+/// How to export. The defaults need only a file's name.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    format: Option<Format>,
+    compression: Option<Compression>,
+    for_excel: bool,
+    escape: Option<char>,
+    misfit_columns: bool,
+    pub(super) max_rate: Option<u64>,
+    pub(super) force: bool,
+    pub(super) resume: bool,
+    pub(super) meter: Option<Meter>,
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The format. By default a file's name gives it, and a stream is CSV.
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// The compression of a text format. By default a file's name gives it, and a stream has none.
+    pub fn compression(mut self, compression: Compression) -> Self {
+        self.compression = Some(compression);
+        self
+    }
+
+    /// Starts CSV or TSV with a byte order mark, and guards the values that a spreadsheet would
+    /// run as a formula, round or respell.
+    pub fn for_excel(mut self, for_excel: bool) -> Self {
+        self.for_excel = for_excel;
+        self
+    }
+
+    /// In a quoted cell of CSV or TSV, puts this ASCII character before a quote and before itself,
+    /// as Spark expects of `\`. By default a quote is doubled.
+    pub fn escape(mut self, escape: char) -> Self {
+        self.escape = Some(escape);
+        self
+    }
+
+    /// Gives CSV, TSV and Parquet the columns `_key` and `_error` even if no row is a misfit,
+    /// so that the columns do not depend on the data.
+    pub fn misfit_columns(mut self, always: bool) -> Self {
+        self.misfit_columns = always;
+        self
+    }
+
+    /// Exports at most this many rows a second.
+    pub fn max_rate(mut self, rows_per_second: u64) -> Self {
+        self.max_rate = Some(rows_per_second);
+        self
+    }
+
+    /// Replaces an existing file, once the new one is whole, and discards an unfinished export.
+    pub fn force(mut self, force: bool) -> Self {
+        self.force = force;
+        self
+    }
+
+    /// Continues the unfinished export to this file, or starts one if there is none.
+    pub fn resume(mut self, resume: bool) -> Self {
+        self.resume = resume;
+        self
+    }
+
+    /// Reports to `meter` while the export runs.
+    pub fn progress(mut self, meter: Meter) -> Self {
+        self.meter = Some(meter);
+        self
+    }
+
+    /// Checks the options for an export to `file`, or to a stream, and settles the defaults.
+    pub(super) fn encoding(&self, file: Option<&Path>) -> Result<Encoding> {
+        let format = match self.format {
+            Some(format) => format,
+            None => file.map_or(Ok(Format::Csv), Format::of_file)?,
+        };
+        let compression = self.compression.or(file.map(Compression::of_file));
+        let compression = compression.unwrap_or(Compression::None);
+        let is_delimited = matches!(format, Format::Csv | Format::Tsv);
+        let is_no_escape = |c: char| !c.is_ascii_punctuation() || matches!(c, '"' | ',');
+        let refusal = if compression != Compression::None && !format.is_text() {
+            format!("{format} is compressed already: {compression} is for csv, tsv and jsonl")
+        } else if self.for_excel && !is_delimited {
+            format!("--for-excel is for csv and tsv: leave it out for {format}")
+        } else if self.escape.is_some() && !is_delimited {
+            format!("--escape is for csv and tsv: leave it out for {format}")
+        } else if self.escape.is_some() && self.for_excel {
+            "a spreadsheet knows no escapes: leave out --escape or --for-excel".to_owned()
+        } else if self.escape.is_some_and(is_no_escape) {
+            "--escape must be an ASCII punctuation mark other than the quote and the comma".into()
+        } else if self.max_rate == Some(0) {
+            "--max-rate must be at least 1 row a second".to_owned()
+        } else if self.resume && file.is_none() {
+            "only an export to a file can be resumed: name a file, or leave out --resume".to_owned()
+        } else {
+            return Ok(Encoding {
+                format,
+                compression,
+                for_excel: self.for_excel,
+                escape: self.escape,
+                misfit_columns: self.misfit_columns,
+                is_part: false,
+            });
+        };
+        Err(Error::request(refusal))
+    }
+}

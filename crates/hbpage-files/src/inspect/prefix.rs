@@ -1,0 +1,232 @@
+//! Recognizing a bucket or hash at the start of the keys.
+
+use std::collections::BTreeSet;
+
+use hbpage_model::Layout;
+use hbpage_model::raw::StoredRow;
+
+use super::formula::{self, Reading};
+use super::segment::common;
+use super::sketch::{Guess, Width};
+use super::{decode, is_text};
+
+/// One way to read the first bytes of the keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum PrefixShape {
+    Md5 {
+        width: usize,
+        hex: bool,
+    },
+    /// Of one width, or else up to a delimiter.
+    Digits(Option<usize>),
+    /// Up to a delimiter, zero-padded to this width, and negative in some keys.
+    SignedDigits(usize),
+    Binary(usize),
+    /// Negative in some keys.
+    SignedBinary(usize),
+    Letter,
+}
+
+fn digit_run(bytes: &[u8]) -> usize {
+    bytes
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count()
+}
+
+fn signed_digit_run(bytes: &[u8]) -> usize {
+    let sign = usize::from(bytes.starts_with(b"-"));
+    match digit_run(&bytes[sign..]) {
+        0 => 0,
+        digits => sign + digits,
+    }
+}
+
+impl PrefixShape {
+    /// All that the `heads` of the keys allow, wider ones first.
+    pub fn candidates(heads: &[&[u8]]) -> Vec<Self> {
+        let shortest =
+            |run: fn(&[u8]) -> usize| heads.iter().map(|head| run(head)).min().unwrap_or(0);
+        let hex = shortest(|head| {
+            head.iter()
+                .take_while(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+                .count()
+        });
+        let (digits, length) = (shortest(digit_run), shortest(<[u8]>::len));
+        let is_delimited = |at: fn(&[u8]) -> usize| {
+            common(heads, |head| head.get(at(head)).copied())
+                .is_some_and(super::segment::is_delimiter)
+        };
+
+        let mut candidates = Vec::new();
+        let signed = shortest(signed_digit_run);
+        if signed > 0 && digits == 0 && is_delimited(signed_digit_run) {
+            candidates.push(Self::SignedDigits(signed));
+        }
+        candidates.extend(
+            (digits + 1..=hex.min(32))
+                .rev()
+                .map(|width| Self::Md5 { width, hex: true }),
+        );
+        if digits > 0
+            && is_delimited(digit_run)
+            && common(heads, |head| Some(digit_run(head))).is_none()
+        {
+            candidates.push(Self::Digits(None));
+        }
+        candidates.extend(
+            (1..=digits.min(4))
+                .rev()
+                .map(|width| Self::Digits(Some(width))),
+        );
+        if heads.iter().any(|head| !is_text(&head[..length.min(1)])) {
+            candidates.extend(
+                [1, 2, 4]
+                    .into_iter()
+                    .filter(|&width| width <= length)
+                    .flat_map(|width| [Self::Binary(width), Self::SignedBinary(width)]),
+            );
+            candidates.extend(
+                (1..=length.min(16))
+                    .rev()
+                    .map(|width| Self::Md5 { width, hex: false }),
+            );
+        }
+        if is_delimited(|_| 1) && heads.iter().all(|head| head[0].is_ascii_alphabetic()) {
+            candidates.push(Self::Letter);
+        }
+        candidates
+    }
+
+    pub fn length(self, head: &[u8]) -> usize {
+        match self {
+            Self::Md5 { width, .. }
+            | Self::Digits(Some(width))
+            | Self::Binary(width)
+            | Self::SignedBinary(width) => width,
+            Self::SignedDigits(_) => signed_digit_run(head),
+            Self::Digits(None) => digit_run(head),
+            Self::Letter => 1,
+        }
+    }
+
+    /// The prefix as a plain field, until its formula is known.
+    pub fn placeholder(self) -> Guess {
+        let name = if matches!(self, Self::Md5 { .. }) {
+            "digest"
+        } else {
+            "bucket"
+        };
+        match self {
+            Self::Digits(None) => Guess::new("buckets = 4096", Width::Varies),
+            Self::SignedDigits(_) => Guess::new(r#"buckets = 2048, sign = "keep""#, Width::Varies),
+            Self::Md5 { width, hex: true } => {
+                Guess::new(format!(r#"hash = "md5", width = {width}"#), Width::Fixed)
+            }
+            _ => Guess::new(
+                format!(
+                    r#"hash = "md5", type = "bytes", width = {}"#,
+                    self.length(&[])
+                ),
+                Width::Fixed,
+            ),
+        }
+        .named(name)
+    }
+
+    fn bucket(self, stored: &[u8]) -> Option<i64> {
+        let append = |number: i64, &byte: &u8| number << 8 | i64::from(byte);
+        match self {
+            Self::Digits(_) | Self::SignedDigits(_) => str::from_utf8(stored).ok()?.parse().ok(),
+            Self::Binary(_) => Some(stored.iter().fold(0, append)),
+            Self::SignedBinary(_) => {
+                Some(stored.iter().fold(-i64::from(stored.first()? >> 7), append))
+            }
+            Self::Md5 { .. } | Self::Letter => None,
+        }
+    }
+
+    /// The attributes that say how the prefix is stored.
+    fn storage(self) -> String {
+        match self {
+            Self::Digits(None | Some(1)) | Self::SignedDigits(1) | Self::Letter => String::new(),
+            Self::Md5 { width, hex: true }
+            | Self::Digits(Some(width))
+            | Self::SignedDigits(width) => {
+                format!(", width = {width}")
+            }
+            Self::Md5 { width, hex: false } => format!(r#", type = "bytes", width = {width}"#),
+            Self::Binary(width) | Self::SignedBinary(width) => {
+                format!(r#", encoding = "java", width = {width}"#)
+            }
+        }
+    }
+
+    /// Finds the formula. `layout` begins with the placeholder.
+    pub fn computed(self, layout: &Layout, rows: &[StoredRow]) -> Option<Guess> {
+        let bucket = |stored: &[u8]| self.bucket(stored);
+        let reading = match self {
+            Self::Md5 { hex, .. } => Reading::Md5 { hex },
+            _ => Reading::Bucket(&bucket),
+        };
+        let found = formula::search(layout, &decode(layout, rows).ok()?, 0, &reading)?;
+        let guess = Guess {
+            attributes: found.attributes + &self.storage(),
+            ..self.placeholder()
+        };
+        Some(found.doubt.into_iter().fold(guess, Guess::unsure))
+    }
+
+    /// Takes the prefix for buckets of unknown formula, if it counts up from 0 or `a` with few gaps.
+    pub fn enumerated(self, heads: &[&[u8]]) -> Option<Guess> {
+        let seen: BTreeSet<_> = heads
+            .iter()
+            .map(|head| &head[..self.length(head)])
+            .collect();
+        let stands_apart = heads.iter().all(|head| {
+            head.get(self.length(head))
+                .is_none_or(|byte| !byte.is_ascii_digit())
+        });
+        let attributes = match self {
+            Self::Letter => {
+                let (first, last) = (seen.first()?[0], seen.last()?[0]);
+                let letters: Vec<_> = (first..=last)
+                    .map(|letter| format!(r#""{}""#, char::from(letter)))
+                    .collect();
+                let is_dense = first.eq_ignore_ascii_case(&b'a') && letters.len() == seen.len();
+                is_dense.then(|| format!("values = [{}]", letters.join(", ")))?
+            }
+            Self::Digits(_) if !stands_apart => return None,
+            // With more, the first byte of any random id would pass.
+            Self::Digits(_) | Self::SignedDigits(_) | Self::Binary(1) | Self::SignedBinary(1) => {
+                let buckets: BTreeSet<_> = seen
+                    .iter()
+                    .map(|stored| self.bucket(stored))
+                    .collect::<Option<_>>()?;
+                let (first, last) = (*buckets.first()?, *buckets.last()?);
+                let count = last.max(first.saturating_neg()).saturating_add(1);
+                let (sign, span) = match first < 0 {
+                    true => (r#", sign = "keep""#, count.saturating_mul(2) - 1),
+                    false => ("", count),
+                };
+                let most = if matches!(self, Self::Digits(_) | Self::SignedDigits(_)) {
+                    1000
+                } else {
+                    100
+                };
+                let is_dense =
+                    buckets.contains(&0) && span <= most && 2 * buckets.len() as i64 > span;
+                is_dense.then(|| format!("buckets = {count}{sign}{}", self.storage()))?
+            }
+            Self::Md5 { .. } | Self::Binary(_) | Self::SignedBinary(_) => return None,
+        };
+        let doubt = "this looks like a bucket, but no known formula gives it, and the sample may lack some values. If it is data, give it a `type` instead.";
+        (seen.len() > 1).then(|| {
+            Guess {
+                attributes,
+                ..self.placeholder()
+            }
+            .unsure(doubt)
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! Writes records into a table from CSV, TSV or JSON Lines.
+
+mod cells;
+mod delimited;
+mod escapes;
+mod header;
+mod input;
+mod json_lines;
+mod oddities;
+mod options;
+mod records;
+mod refused;
+mod repeats;
+mod run;
+mod splits;
+pub(crate) mod spreadsheet;
+mod text;
+mod versions;
+
+#[cfg(test)]
+mod tests;
+
+pub use hbpage_engine::write::DecimalMark;
+pub use input::Input;
+pub use options::{Format, Meter, Options, Report};
+pub use run::run;

@@ -1,0 +1,288 @@
+//! What a load is told, and what it tells back.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hbpage_engine::write::RecordRules;
+use hbpage_model::{Error, Result};
+
+use super::DecimalMark;
+
+/// How the records of an input are spelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// A header and rows of cells. The header shows whether commas, tabs, semicolons or bars separate them.
+    Delimited,
+    /// One JSON object a line.
+    JsonLines,
+}
+
+const MAX_REGIONS: usize = 4096;
+
+type OnRefused = Arc<dyn Fn(&Error) + Send + Sync>;
+
+/// The settings of `Table::load`.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub(super) format: Option<Format>,
+    pub(super) encoding: Option<String>,
+    pub(super) rules: RecordRules,
+    pub(super) columns: Option<Vec<String>>,
+    pub(super) delimiter: Option<char>,
+    /// The outer `None` is the default, and the inner one means that no cell is quoted.
+    pub(super) quote: Option<Option<char>>,
+    pub(super) escape: Option<char>,
+    pub(super) nulls: Vec<String>,
+    pub(super) regions: Option<usize>,
+    pub(super) jobs: Option<usize>,
+    pub(super) skip_bad: Option<PathBuf>,
+    pub(super) on_refused: Option<OnRefused>,
+    pub(super) meter: Meter,
+}
+
+impl Options {
+    /// UTF-8 input, whose first bad record ends the load.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the format. By default, input that opens with a JSON object is JSON Lines.
+    pub fn format(mut self, format: Format) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// Reads text in this encoding, such as `gbk`, unless a byte order mark names another.
+    pub fn encoding(mut self, label: impl Into<String>) -> Self {
+        self.encoding = Some(label.into());
+        self
+    }
+
+    /// Says how the input spells fractions. By default, a number that could be read two ways is refused.
+    pub fn decimal_mark(mut self, mark: DecimalMark) -> Self {
+        self.rules.decimal_mark = Some(mark);
+        self
+    }
+
+    /// Says that the input has no header, and that these are its columns. `-` passes one over.
+    pub fn columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.columns = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Sets what stands between cells, in place of what the first line suggests. Hive's is `'\x01'`.
+    pub fn delimiter(mut self, delimiter: char) -> Self {
+        self.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Sets the ASCII character that encloses a cell, `"` by default. With `None`, quotes are text.
+    pub fn quote(mut self, quote: Option<char>) -> Self {
+        self.quote = Some(quote);
+        self
+    }
+
+    /// Sets the ASCII character that makes the next one text: in quoted cells as Spark writes them
+    /// or, with no quotes, as Hive does.
+    pub fn escape(mut self, escape: char) -> Self {
+        self.escape = Some(escape);
+        self
+    }
+
+    /// Takes an unquoted cell with this text as null. Each call adds a spelling.
+    pub fn null(mut self, text: impl Into<String>) -> Self {
+        self.nulls.push(text.into().trim().to_owned());
+        self
+    }
+
+    /// Gives a field the same value in every record, spelled as in a quoted cell.
+    pub fn set(mut self, field: impl Into<String>, value: impl Into<String>) -> Self {
+        self.rules.fixed.push((field.into(), value.into()));
+        self
+    }
+
+    /// Leaves a stored column as it is where a record has a null. By default it is deleted.
+    pub fn merge(mut self, merge: bool) -> Self {
+        self.rules.merge = merge;
+        self
+    }
+
+    /// Deletes the stored column of a field that a record does not mention. By default it stays.
+    pub fn replace(mut self, replace: bool) -> Self {
+        self.rules.replace = replace;
+        self
+    }
+
+    /// Makes a new table with this many regions, cut so as to share the input's keys evenly.
+    ///
+    /// The input is then read twice, and a stream is first copied to a temporary file.
+    pub fn regions(mut self, regions: usize) -> Self {
+        self.regions = Some(regions);
+        self
+    }
+
+    /// Sets how many batches may be on their way to the store at once.
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.jobs = Some(jobs);
+        self
+    }
+
+    /// Passes over columns and members that name no field, in silence.
+    ///
+    /// By default they bring a warning, or an error if a field is missing too, since that looks like a misspelling.
+    pub fn ignore_extra(mut self, ignore: bool) -> Self {
+        self.rules.ignore_extra = ignore;
+        self
+    }
+
+    /// Carries on past bad records, and copies them, under the input's header, to a new file.
+    ///
+    /// Text that is not UTF-8 still ends the load, unless [`encoding`](Self::encoding) is set.
+    pub fn skip_bad(mut self, path: impl Into<PathBuf>) -> Self {
+        self.skip_bad = Some(path.into());
+        self
+    }
+
+    /// Calls `tell` with the line and fault of each record that [`skip_bad`](Self::skip_bad) sets aside.
+    pub fn on_refused(mut self, tell: impl Fn(&Error) + Send + Sync + 'static) -> Self {
+        self.on_refused = Some(Arc::new(tell));
+        self
+    }
+
+    /// Keeps `meter` up to date while the load runs.
+    pub fn progress(mut self, meter: Meter) -> Self {
+        self.meter = meter;
+        self
+    }
+
+    pub(super) fn quote_char(&self) -> Option<char> {
+        self.quote.unwrap_or(Some('"'))
+    }
+
+    /// Whether text that is invalid in the encoding is only a bad record. Otherwise the encoding
+    /// is in doubt, and with it every record.
+    pub(super) fn skips_undecodable(&self) -> bool {
+        self.skip_bad.is_some() && self.encoding.is_some()
+    }
+
+    /// An option that is set, and means nothing for JSON Lines.
+    pub(super) fn only_for_delimited(&self) -> Option<&'static str> {
+        let options = [
+            (self.columns.is_some(), "--columns"),
+            (self.delimiter.is_some(), "--delimiter"),
+            (self.quote.is_some(), "--quote"),
+            (self.escape.is_some(), "--escape"),
+            (!self.nulls.is_empty(), "--null"),
+        ];
+        (options.into_iter()).find_map(|(is_set, name)| is_set.then_some(name))
+    }
+
+    /// Refuses settings that no input could satisfy.
+    pub(super) fn check(&self) -> Result<()> {
+        let quote = self.quote_char();
+        Err(Error::request(
+            if self
+                .regions
+                .is_some_and(|regions| !(1..=MAX_REGIONS).contains(&regions))
+            {
+                format!("--regions must be from 1 to {MAX_REGIONS}")
+            } else if quote.is_some_and(|quote| !quote.is_ascii_punctuation()) {
+                "--quote must be an ASCII punctuation mark, or none".into()
+            } else if matches!(self.delimiter, Some('\n' | '\r')) {
+                "--delimiter cannot be a line end".into()
+            } else if self.delimiter.is_some() && self.delimiter == quote {
+                "--delimiter and --quote must differ".into()
+            } else if self.escape.is_some_and(|escape| {
+                !escape.is_ascii_punctuation() || [quote, self.delimiter].contains(&Some(escape))
+            }) {
+                "--escape must be an ASCII punctuation mark other than the quote and the delimiter"
+                    .into()
+            } else if self.columns.as_ref().is_some_and(Vec::is_empty) {
+                "--columns needs at least one name".into()
+            } else {
+                return Ok(());
+            },
+        ))
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("format", &self.format)
+            .field("encoding", &self.encoding)
+            .field("decimal_mark", &self.rules.decimal_mark)
+            .field("columns", &self.columns)
+            .field("delimiter", &self.delimiter)
+            .field("quote", &self.quote_char())
+            .field("escape", &self.escape)
+            .field("nulls", &self.nulls)
+            .field("set", &self.rules.fixed)
+            .field("merge", &self.rules.merge)
+            .field("replace", &self.rules.replace)
+            .field("regions", &self.regions)
+            .field("jobs", &self.jobs)
+            .field("ignore_extra", &self.rules.ignore_extra)
+            .field("skip_bad", &self.skip_bad)
+            .finish_non_exhaustive()
+    }
+}
+
+/// A live view of a load. Clones show the same load.
+#[derive(Clone, Debug, Default)]
+pub struct Meter {
+    pub(super) records: Arc<AtomicU64>,
+    pub(super) bytes: Arc<AtomicU64>,
+}
+
+impl Meter {
+    /// Records that have taken effect. This stays true after a load fails or is dropped.
+    pub fn records(&self) -> u64 {
+        self.records.load(Relaxed)
+    }
+
+    /// Bytes of the input read so far, out of [`Input::size`](super::Input::size).
+    pub fn bytes(&self) -> u64 {
+        self.bytes.load(Relaxed)
+    }
+}
+
+/// What a finished load did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Records written, those replaced among them.
+    pub records: u64,
+    /// Records that gave way to, or were merged with, a later record of the input with the same key.
+    pub replaced: u64,
+    /// The earliest line whose key had come before, as `(line before, that line)`.
+    pub first_repeat: Option<(u64, u64)>,
+    /// Records set aside by [`Options::skip_bad`].
+    pub refused: u64,
+    /// Whether the load made the table.
+    pub created: bool,
+    /// What was passed over or assumed, such as a title above the header.
+    pub warnings: Vec<String>,
+    warnings_with_flags: Vec<String>,
+}
+
+impl Report {
+    /// The warnings as the `hbpage` command words them, like [`Error::with_flags`].
+    pub fn warnings_with_flags(&self) -> &[String] {
+        &self.warnings_with_flags
+    }
+
+    /// Warnings are written with flags, as errors are.
+    pub(super) fn reword_warnings(&mut self) {
+        let reworded = self
+            .warnings
+            .iter()
+            .map(|text| hbpage_model::flags::as_methods(text))
+            .collect();
+        self.warnings_with_flags = std::mem::replace(&mut self.warnings, reworded);
+    }
+}

@@ -1,0 +1,1 @@
+//! Reads HBase's snapshots and HFiles as rows of cells. It knows nothing of layouts.

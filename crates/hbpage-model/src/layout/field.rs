@@ -1,0 +1,431 @@
+//! One field of a layout.
+
+use std::borrow::Cow;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use super::codec::{CellForm, Codec, Form, Meaning, Notation, Number};
+use super::pointer::Pointer;
+use super::{CellPart, user_input};
+use crate::raw::{Column, KeyRange, RangeSet};
+use crate::value::{Kind, Value, escape_bytes, quote, quote_bytes, unescape_bytes};
+
+/// Typed counts between these two are far likelier mistakes than times in the 1970s.
+const LEAST_DOUBTFUL_COUNT: i64 = 1000;
+const NANOS_TO_1980: i128 = 315_532_800 * 1_000_000_000;
+/// 1 January 2000 as a spreadsheet counts days. As days since 1970 it is in 2070.
+const LEAST_SPREADSHEET_DAY: i64 = 36_526;
+
+/// A named, typed part of a row: a place in its key, or a cell.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub(super) name: String,
+    pub(super) source: FieldSource,
+    pub(super) json_string: bool,
+    pub(super) is_phoenix: bool,
+    pub(super) codec: Codec,
+    /// The cell values listed under `null`.
+    pub(super) nulls: Vec<Vec<u8>>,
+    pub(super) pointer: Option<Pointer>,
+    pub(super) holds_delimiter: bool,
+    pub(super) never_holds_delimiter: bool,
+    pub(super) is_strict_by_default: bool,
+    pub(super) has_default_width: bool,
+    pub(super) scale: Option<u32>,
+    pub(super) has_nanoseconds: bool,
+    /// All that decides the stored bytes, in a spelling that never changes.
+    pub(super) definition: String,
+}
+
+/// Where a field's value is kept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FieldSource {
+    Key,
+    Cell(Column),
+    /// Nowhere: only a hash of it is stored.
+    HashInput,
+    /// In the key, to spread the rows. It is computed or enumerated, and never shown.
+    Prefix,
+    /// In a layout with `cells`, in the row's one cell.
+    CellPart(CellPart),
+}
+
+impl FieldSource {
+    /// Whether the field is read from a cell's value.
+    pub fn is_cell_value(&self) -> bool {
+        matches!(self, Self::Cell(_) | Self::CellPart(CellPart::Value))
+    }
+}
+
+impl Field {
+    /// The field's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type of the field's values.
+    pub fn kind(&self) -> Kind {
+        self.codec.kind
+    }
+
+    /// Whether the value is read from the row key.
+    pub fn is_key(&self) -> bool {
+        self.source == FieldSource::Key
+    }
+
+    /// Whether rows show the field. They show neither prefixes nor what is only hashed.
+    pub fn is_shown(&self) -> bool {
+        !matches!(self.source, FieldSource::Prefix | FieldSource::HashInput)
+    }
+
+    /// The column that holds the value, as `family:qualifier`.
+    pub fn column(&self) -> Option<String> {
+        let FieldSource::Cell(Column { family, qualifier }) = &self.source else {
+            return None;
+        };
+        Some(format!(
+            "{}:{}",
+            escape_bytes(family),
+            escape_bytes(qualifier)
+        ))
+    }
+
+    /// Whether JSON has this int as a string, since JavaScript would round it.
+    pub fn json_string(&self) -> bool {
+        self.json_string
+    }
+
+    /// The digits after the point that Parquet and Arrow give this decimal, if the layout says.
+    pub fn scale(&self) -> Option<u32> {
+        self.scale
+    }
+
+    /// Whether this timestamp's unit or format is finer than a microsecond.
+    pub fn has_nanoseconds(&self) -> bool {
+        self.has_nanoseconds
+    }
+
+    /// Whether this timestamp is stored as a reading of the clock on the wall, with no offset.
+    pub fn is_wall_clock(&self) -> bool {
+        self.kind() == Kind::Timestamp && self.codec.is_wall_clock()
+    }
+
+    /// Whether greater values are stored as lesser bytes.
+    pub(crate) fn is_stored_descending(&self) -> bool {
+        let subtracts = matches!(&self.codec.form, Form::Number(it) if it.subtract_from.is_some());
+        self.codec.descending != subtracts
+    }
+
+    /// Whether some stored bytes cannot be read as this field.
+    pub(crate) fn can_misfit(&self) -> bool {
+        self.kind() != Kind::Bytes || self.codec.width.is_some() || self.pointer.is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn source(&self) -> &FieldSource {
+        &self.source
+    }
+
+    /// The JSON pointer, if the value is a member of the JSON in its cell. Such a field is read,
+    /// and never written.
+    pub fn pointer(&self) -> Option<&str> {
+        self.pointer.as_ref().map(Pointer::as_str)
+    }
+
+    /// The cell values that the layout lists under `null`.
+    #[doc(hidden)]
+    pub fn nulls(&self) -> &[Vec<u8>] {
+        &self.nulls
+    }
+
+    /// The length of everything that is written, if that is fixed.
+    #[doc(hidden)]
+    pub fn width(&self) -> Option<usize> {
+        self.codec.width
+    }
+
+    /// Whether the value is binary, and the layout leaves its width unsaid.
+    #[doc(hidden)]
+    pub fn has_default_width(&self) -> bool {
+        self.has_default_width
+    }
+
+    /// The width of a binary int, or of a time that is stored as one.
+    #[doc(hidden)]
+    pub fn binary_int_width(&self) -> Option<usize> {
+        match self.codec.form {
+            Form::Number(Number {
+                notation: Notation::Binary { width, .. },
+                ..
+            }) => Some(width),
+            _ => None,
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn is_strict(&self) -> bool {
+        self.codec.strict
+    }
+
+    pub(super) fn new(name: &str, source: FieldSource, codec: Codec) -> Self {
+        Self {
+            name: name.to_owned(),
+            source,
+            json_string: false,
+            is_phoenix: false,
+            nulls: Vec::new(),
+            pointer: None,
+            holds_delimiter: false,
+            never_holds_delimiter: false,
+            is_strict_by_default: false,
+            has_default_width: false,
+            scale: None,
+            has_nanoseconds: false,
+            definition: codec.kind.to_string(),
+            codec,
+        }
+    }
+
+    /// `_key`: the whole stored key.
+    pub(crate) fn whole_key() -> Self {
+        let mut codec = Codec::new(Kind::Bytes, Form::Bytes, &TimeZone::UTC);
+        codec.in_key = true;
+        Self::new("_key", FieldSource::Key, codec)
+    }
+
+    /// `_written`: the newest timestamp among a row's cells.
+    #[doc(hidden)]
+    pub fn written(layout: &super::Layout) -> Self {
+        let count = Form::Number(Number {
+            meaning: Meaning::Count(layout.stamps().unit_nanos),
+            subtract_from: None,
+            notation: Notation::Digits(None),
+        });
+        Self::new(
+            "_written",
+            FieldSource::HashInput,
+            Codec::new(Kind::Timestamp, count, layout.timezone()),
+        )
+    }
+
+    /// `cells`: all of a raw row's cells, as text.
+    #[doc(hidden)]
+    pub fn all_cells() -> Self {
+        let codec = Codec::new(Kind::Text, Form::Text, &TimeZone::UTC);
+        Self::new("cells", FieldSource::HashInput, codec)
+    }
+
+    /// Reads a value as people type it. Whether it can be stored is not checked.
+    #[doc(hidden)]
+    pub fn parse(&self, text: &str) -> Result<Value<'static>, String> {
+        let trimmed = || text.trim();
+        Ok(match self.kind() {
+            Kind::Text => Value::Text(text.to_owned().into()),
+            Kind::Bytes => {
+                let bytes = unescape_bytes(text).map_err(|error| error.message().to_owned())?;
+                Value::Bytes(bytes.into())
+            }
+            Kind::Int => Value::Int(user_input::parse_int(trimmed())?),
+            Kind::Float => Value::Float(user_input::parse_float(trimmed())?),
+            Kind::Decimal => Value::Decimal(user_input::parse_decimal(trimmed())?),
+            Kind::Bool => Value::Bool(user_input::parse_bool(trimmed())?),
+            Kind::Date | Kind::Timestamp => return self.parse_time(trimmed()),
+        })
+    }
+
+    fn parse_time(&self, text: &str) -> Result<Value<'static>, String> {
+        let Codec { zone, form, .. } = &self.codec;
+        if let Some((value, _)) = self.codec.read_own_format(text) {
+            return Ok(value);
+        }
+        if let Form::Number(number) = form
+            && let Some(unit) = number.typed_unit()
+            && let Ok(count) = text.parse::<i64>()
+            && !user_input::is_compact_time(text)
+        {
+            let is_days = matches!(number.meaning, Meaning::Days);
+            let counted = Number {
+                meaning: if is_days {
+                    Meaning::Days
+                } else {
+                    Meaning::Count(unit)
+                },
+                subtract_from: None,
+                notation: Notation::Digits(None),
+            };
+            let value = counted
+                .value(count.into(), &self.codec)
+                .map_err(|cause| format!("{} {cause}", quote(text)))?;
+            let is_early = count >= LEAST_DOUBTFUL_COUNT
+                && i128::from(count) * i128::from(unit) < NANOS_TO_1980;
+            if is_early || (is_days && count >= LEAST_SPREADSHEET_DAY) {
+                return Err(format!(
+                    "{} as a count since 1970 is {}, so it may be a year, a spreadsheet's day or \
+                     another unit; write a date or time, like 2024-03-05T09:30",
+                    quote(text),
+                    value.text(zone)
+                ));
+            }
+            return Ok(value);
+        }
+        if self.kind() == Kind::Date {
+            return user_input::parse_date(text).map(Value::Date);
+        }
+        user_input::parse_timestamp(text, zone, self.codec.is_wall_clock()).map(Value::Timestamp)
+    }
+
+    /// The date, if the text spells one with no time of day, by the field's format or a usual one.
+    pub(crate) fn parse_day(&self, text: &str) -> Option<Date> {
+        let text = text.trim();
+        let is_count = matches!(&self.codec.form, Form::Number(number) if number.typed_unit().is_some())
+            && text.parse::<i64>().is_ok()
+            && !user_input::is_compact_time(text);
+        match self.codec.read_own_format(text) {
+            Some((Value::Date(date), _)) => Some(date),
+            Some((Value::Timestamp(instant), false)) => {
+                Some(self.codec.zone.to_datetime(instant).date())
+            }
+            None if !is_count => user_input::parse_day(text),
+            _ => None,
+        }
+    }
+
+    /// The first day of the month, if the text spells a whole one and is not in the field's format.
+    pub(crate) fn parse_month(&self, text: &str) -> Option<Date> {
+        let text = text.trim();
+        user_input::parse_month(text).filter(|_| self.codec.read_own_format(text).is_none())
+    }
+
+    /// Reads one key place or one cell.
+    #[inline]
+    #[doc(hidden)]
+    pub fn read<'a>(&self, stored: &'a [u8]) -> Result<Value<'a>, String> {
+        match &self.pointer {
+            _ if self.is_null(stored) => Ok(Value::Null),
+            None => self.codec.read(stored),
+            Some(pointer) => self.read_member(pointer, stored),
+        }
+    }
+
+    fn read_member<'a>(&self, pointer: &Pointer, cell: &'a [u8]) -> Result<Value<'a>, String> {
+        if cell.is_empty() {
+            return Ok(Value::Null);
+        }
+        match pointer.member(cell)? {
+            None => Ok(Value::Null),
+            Some(text) if self.is_null(&pointer.stored(&text)) => Ok(Value::Null),
+            Some(Cow::Borrowed(text)) => self.codec.read(text.as_bytes()),
+            Some(Cow::Owned(text)) => self.codec.read(text.as_bytes()).map(Value::into_owned),
+        }
+    }
+
+    #[inline]
+    fn is_null(&self, stored: &[u8]) -> bool {
+        (stored.is_empty() && self.is_null_if_empty())
+            || self.nulls.iter().any(|null| null == stored)
+    }
+
+    /// Flink and ImportTsv write a null as an empty cell. Only text and bytes have an empty value.
+    fn is_null_if_empty(&self) -> bool {
+        self.source.is_cell_value() && !matches!(self.kind(), Kind::Text | Kind::Bytes)
+    }
+
+    /// All cell values that read as null, in a field with no pointer.
+    pub(crate) fn stored_nulls(&self) -> RangeSet {
+        let empty = self.is_null_if_empty().then_some(&[][..]);
+        let listed = self.nulls.iter().map(Vec::as_slice);
+        listed.chain(empty).map(KeyRange::point).collect()
+    }
+
+    /// The bytes of a cell, if they read back as `value`.
+    pub(super) fn write(&self, value: &Value<'_>) -> Result<Vec<u8>, String> {
+        let stored = self.codec.write(value)?;
+        if self.is_null(&stored) {
+            return Err(format!(
+                "{} is listed under `null`, so it would read back as null; give a null instead",
+                quote_bytes(&stored)
+            ));
+        }
+        Ok(stored)
+    }
+
+    /// Appends the text of what [`Self::read`] gives, if that is quick to tell and no format
+    /// quotes or escapes it. Otherwise it appends nothing.
+    #[inline]
+    #[doc(hidden)]
+    pub fn write_plain(&self, stored: &[u8], out: &mut Vec<u8>) -> bool {
+        self.pointer.is_none() && !self.is_null(stored) && self.codec.write_plain(stored, out)
+    }
+
+    /// For a field that is a cell's timestamp, the greatest timestamp that is not past `value`.
+    pub(crate) fn cell_timestamp(&self, value: &Value<'_>) -> Option<i64> {
+        let (FieldSource::CellPart(CellPart::Timestamp), Form::Number(number)) =
+            (&self.source, &self.codec.form)
+        else {
+            return None;
+        };
+        number.ordinal(value, &self.codec)?.0.try_into().ok()
+    }
+
+    /// What a hash takes of a value.
+    #[doc(hidden)]
+    pub fn plain(&self, value: &Value<'_>) -> Option<Vec<u8>> {
+        self.codec.plain(value)
+    }
+
+    /// Whether equal values are always stored as the same bytes.
+    #[doc(hidden)]
+    pub fn has_one_spelling(&self) -> bool {
+        self.codec.has_one_spelling()
+    }
+
+    /// The one stored form of `value`, or `Some(None)` if it has none. `None` if equal values may
+    /// be stored in several ways.
+    #[doc(hidden)]
+    pub fn stored_equal(&self, value: &Value<'_>) -> Option<Option<Vec<u8>>> {
+        (self.codec.has_one_spelling()).then(|| self.codec.spelling(value))
+    }
+
+    /// The stored bytes that count as less than `value`, or equal too, if the encoding keeps order.
+    ///
+    /// The set is exact for all bytes that can be read. `len` is the length of the cell.
+    pub(crate) fn stored_below(
+        &self,
+        value: &Value<'_>,
+        or_equal: bool,
+        len: Option<usize>,
+    ) -> Option<RangeSet> {
+        self.codec.below(value, or_equal, len)
+    }
+
+    /// Exactly the cell values that can be read, if a server can tell them from the others.
+    pub(crate) fn cell_forms(&self) -> Option<Vec<CellForm>> {
+        self.codec.cell_forms()
+    }
+
+    /// Says so if rows do not come in this key field's order, nor in the reverse of it.
+    pub(crate) fn order_warning(&self) -> Option<String> {
+        let sorts_rows = self.is_key() || self.source == FieldSource::CellPart(CellPart::Qualifier);
+        let cause = self.codec.order_warning().filter(|_| sorts_rows)?;
+        Some(format!("`{}` {cause}", self.name))
+    }
+
+    /// The stored bytes of the years 1970 to 9999, if this is a time that keeps order.
+    pub(crate) fn plausible_times(&self) -> Option<RangeSet> {
+        let (first, last) = match self.kind() {
+            Kind::Date => (
+                Value::Date(jiff::civil::date(1970, 1, 1)),
+                Value::Date(Date::MAX),
+            ),
+            Kind::Timestamp => (
+                Value::Timestamp(Timestamp::UNIX_EPOCH),
+                Value::Timestamp(Timestamp::MAX),
+            ),
+            _ => return None,
+        };
+        let too_early = self.stored_below(&first, false, None)?;
+        Some(self.stored_below(&last, true, None)?.minus(&too_early))
+    }
+}

@@ -1,0 +1,324 @@
+//! Prefixes that spread rows over regions: buckets and hashes.
+
+use md5::{Digest, Md5};
+
+use super::{FieldSource, KeyPart, Layout};
+use crate::value::{Kind, Value};
+use crate::{Error, Result};
+
+pub const MAX_BUCKETS: usize = 4096;
+
+/// A prefix with few enough values that all are read and merged.
+#[derive(Clone, Debug)]
+pub struct Buckets {
+    pub field: usize,
+    /// The field's stored bytes, by bucket.
+    pub prefixes: Vec<Vec<u8>>,
+    /// The buckets in the order of their bytes.
+    sorted: Vec<usize>,
+}
+
+impl Buckets {
+    pub(super) fn new(field: usize, prefixes: Vec<Vec<u8>>) -> Self {
+        let mut sorted: Vec<_> = (0..prefixes.len()).collect();
+        sorted.sort_unstable_by_key(|&bucket| &prefixes[bucket]);
+        Self {
+            field,
+            prefixes,
+            sorted,
+        }
+    }
+
+    /// The bucket that is stored as these bytes.
+    pub fn number(&self, place: &[u8]) -> Option<usize> {
+        let found = self
+            .sorted
+            .binary_search_by_key(&place, |&bucket| &self.prefixes[bucket]);
+        found.ok().map(|position| self.sorted[position])
+    }
+}
+
+/// A prefix whose formula is known.
+#[derive(Clone, Debug)]
+pub struct Hash {
+    pub field: usize,
+    /// The fields that `of` names, once each. Empty if the input is the rest of the key.
+    pub inputs: Vec<usize>,
+    pub(super) function: Function,
+    pub(super) of: Vec<TemplatePart>,
+}
+
+/// A part of the template in `key` or `of`.
+#[derive(Clone, Debug)]
+pub(super) enum TemplatePart {
+    Literal(Vec<u8>),
+    Field { index: usize, stored: bool },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Function {
+    Md5 { width: usize, hex: bool },
+    Bucket(Formula, Sign),
+}
+
+/// How bytes become the number whose remainder is the bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Formula {
+    JavaString,
+    JavaBytes,
+    Value,
+}
+
+/// How a negative hash is given a bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sign {
+    Abs,
+    Mask,
+    Floor,
+    /// Java's plain `%`, which leaves the remainder negative.
+    Keep,
+}
+
+impl Sign {
+    pub const NAMED: [(&str, Self); 4] = [
+        ("abs", Self::Abs),
+        ("mask", Self::Mask),
+        ("floor", Self::Floor),
+        ("keep", Self::Keep),
+    ];
+}
+
+impl Formula {
+    pub const NAMED: [(&str, Self); 3] = [
+        ("java-string", Self::JavaString),
+        ("java-bytes", Self::JavaBytes),
+        ("value", Self::Value),
+    ];
+
+    pub fn hash(self, input: &[u8]) -> Option<i128> {
+        let step = |hash: i32, unit: i32| hash.wrapping_mul(31).wrapping_add(unit);
+        match self {
+            Self::JavaString => {
+                let text = String::from_utf8_lossy(input);
+                Some(text.encode_utf16().map(i32::from).fold(0, step).into())
+            }
+            Self::JavaBytes => {
+                let signed = input.iter().map(|&byte| i32::from(byte as i8));
+                Some(signed.fold(1, step).into())
+            }
+            Self::Value => str::from_utf8(input).ok()?.parse().ok(),
+        }
+    }
+
+    /// The position of a hash's bucket among the prefixes, where -1, -2 and so on follow the rest.
+    pub fn reduce(self, hash: i128, sign: Sign, buckets: usize) -> usize {
+        match self.remainder(hash, sign, buckets) {
+            bucket @ 0.. => bucket as usize,
+            negative => buckets - 1 + negative.unsigned_abs() as usize,
+        }
+    }
+
+    /// The number of a hash's bucket, as the key spells it.
+    pub fn remainder(self, hash: i128, sign: Sign, buckets: usize) -> i64 {
+        let mask: i128 = if self == Self::Value {
+            i64::MAX.into()
+        } else {
+            i32::MAX.into()
+        };
+        let buckets = buckets as i128;
+        let bucket = match sign {
+            Sign::Abs => (hash % buckets).abs(),
+            Sign::Mask => (hash & mask) % buckets,
+            Sign::Floor => hash.rem_euclid(buckets),
+            Sign::Keep => hash % buckets,
+        };
+        bucket as i64
+    }
+}
+
+/// The first `width` bytes of the digest, or of its lower-case hex.
+pub fn md5_prefix(input: &[u8], width: usize, hex: bool) -> Vec<u8> {
+    let digest = Md5::digest(input);
+    if !hex {
+        return digest[..width].to_vec();
+    }
+    let nibbles = digest.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    nibbles
+        .take(width)
+        .map(|nibble| b"0123456789abcdef"[usize::from(nibble)])
+        .collect()
+}
+
+impl Hash {
+    /// Whether equal inputs always hash alike. 1.5 equals 1.50, and their hashes differ.
+    fn follows_from_values(&self, layout: &Layout) -> bool {
+        let has_one_spelling = |part: &TemplatePart| match *part {
+            TemplatePart::Literal(_) => true,
+            TemplatePart::Field { index, stored } => {
+                let field = &layout.fields()[index];
+                !matches!(field.kind(), Kind::Float | Kind::Decimal)
+                    && (!stored || !field.is_key() || field.codec.has_one_spelling())
+            }
+        };
+        !self.inputs.is_empty() && self.of.iter().all(has_one_spelling)
+    }
+
+    /// Whether equalities on the inputs tell a row's prefix. A cell can be overwritten, and then
+    /// no longer does.
+    pub fn can_narrow(&self, layout: &Layout) -> bool {
+        let is_cell =
+            |&input: &usize| matches!(layout.fields()[input].source(), FieldSource::Cell(_));
+        self.follows_from_values(layout) && !self.inputs.iter().any(is_cell)
+    }
+
+    /// Whether the prefix has at least 32 bits, and so can stand in for its inputs.
+    pub fn tells_inputs_apart(&self) -> bool {
+        match self.function {
+            Function::Md5 { width, hex } => width >= if hex { 8 } else { 4 },
+            Function::Bucket(..) => false,
+        }
+    }
+
+    /// The prefix of rows whose inputs equal these values, given in the order of `inputs`.
+    pub fn stored(&self, layout: &Layout, inputs: &[Value<'_>]) -> Option<Vec<u8>> {
+        if !self.follows_from_values(layout) {
+            return None;
+        }
+        let input = self.input(&[], |index, stored| {
+            let field = &layout.fields()[index];
+            let value = (self.inputs.iter().zip(inputs))
+                .find_map(|(input, value)| (*input == index).then_some(value))
+                .ok_or(())?;
+            match stored {
+                true => field.codec.spelling(value),
+                false => field.plain(value),
+            }
+            .ok_or(())
+        });
+        self.of(layout, &input.ok()?)
+    }
+
+    /// Whether the key's prefix is the hash of the key's own fields. True if it lacks one of them.
+    pub fn holds(&self, layout: &Layout, key: &[u8]) -> bool {
+        let fields = layout.fields();
+        if self.inputs.iter().any(|&input| !fields[input].is_key()) {
+            return true;
+        }
+        let (own, rest) = (layout.place(key, self.field), layout.after(key, self.field));
+        let input = self.input(rest.unwrap_or_default(), |index, stored| {
+            let place = layout.place(key, index).ok_or(())?;
+            let value = fields[index].read(place).map_err(drop)?;
+            match stored {
+                true => Ok(place.to_vec()),
+                false => fields[index].plain(&value).ok_or(()),
+            }
+        });
+        own.is_some() && input.is_ok_and(|input| self.of(layout, &input).as_deref() == own)
+    }
+
+    pub fn is_hex(&self) -> bool {
+        matches!(self.function, Function::Md5 { hex: true, .. })
+    }
+
+    /// Fills in `of`, or takes the `rest` of the key. `field` is told whether stored bytes are wanted.
+    pub(super) fn input<E>(
+        &self,
+        rest: &[u8],
+        mut field: impl FnMut(usize, bool) -> Result<Vec<u8>, E>,
+    ) -> Result<Vec<u8>, E> {
+        if self.of.is_empty() {
+            return Ok(rest.to_vec());
+        }
+        let mut input = Vec::new();
+        for part in &self.of {
+            match part {
+                TemplatePart::Literal(literal) => input.extend_from_slice(literal),
+                TemplatePart::Field { index, stored } => input.extend(field(*index, *stored)?),
+            }
+        }
+        Ok(input)
+    }
+
+    pub(super) fn of(&self, layout: &Layout, input: &[u8]) -> Option<Vec<u8>> {
+        match self.function {
+            Function::Md5 { width, hex } => Some(md5_prefix(input, width, hex)),
+            Function::Bucket(formula, sign) => {
+                let prefixes = &layout.buckets()?.prefixes;
+                let divisor = match sign {
+                    Sign::Keep => prefixes.len().div_ceil(2),
+                    _ => prefixes.len(),
+                };
+                Some(prefixes[formula.reduce(formula.hash(input)?, sign, divisor)].clone())
+            }
+        }
+    }
+}
+
+impl Layout {
+    /// The keys at which to split a new table into `regions` even shares of its leading bucket or
+    /// hash prefix.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the key has no such prefix, or if that has fewer values than `regions`.
+    pub fn split_keys(&self, regions: usize) -> Result<Vec<Vec<u8>>> {
+        if !(1..=MAX_BUCKETS).contains(&regions) {
+            return Err(Error::request(format!(
+                "--regions must be 1 to {MAX_BUCKETS}"
+            )));
+        }
+        if regions == 1 {
+            return Ok(Vec::new());
+        }
+        let (lead, first) = match self.key_parts() {
+            [KeyPart::Literal(lead), KeyPart::Field { index, .. }, ..] => (&lead[..], Some(*index)),
+            [KeyPart::Field { index, .. }, ..] => (&[][..], Some(*index)),
+            _ => (&[][..], None),
+        };
+        let function = self.hashes().iter().find(|hash| Some(hash.field) == first);
+        let shares = |values: u64| {
+            if values < regions as u64 {
+                return Err(Error::request(format!(
+                    "the key's prefix has only {values} values; ask for at most that many regions, or use --split-at"
+                )));
+            }
+            Ok((1..regions as u64).map(move |region| region * values / regions as u64))
+        };
+        let prefixes: Vec<_> = match (self.buckets(), function.map(|hash| hash.function)) {
+            (Some(buckets), _) => {
+                // With its delimiter, bucket 1 may sort after bucket 10.
+                let delimiter = self.shape.key.literal_after(usize::from(!lead.is_empty()));
+                let is_fixed = self.fields()[buckets.field].codec.width.is_some();
+                let start = |prefix: &Vec<u8>| {
+                    [&prefix[..], if is_fixed { &[] } else { delimiter }].concat()
+                };
+                let mut starts: Vec<_> = buckets.prefixes.iter().map(start).collect();
+                starts.sort_unstable();
+                shares(starts.len() as u64)?
+                    .map(|share| starts[share as usize].clone())
+                    .collect()
+            }
+            (_, Some(Function::Md5 { width, hex: true })) => {
+                let width = width.min(8);
+                shares(1 << (4 * width))?
+                    .map(|share| format!("{share:0width$x}").into())
+                    .collect()
+            }
+            (_, Some(Function::Md5 { width, hex: false })) => {
+                let width = width.min(4);
+                shares(1 << (8 * width))?
+                    .map(|share| share.to_be_bytes()[8 - width..].into())
+                    .collect()
+            }
+            _ => {
+                return Err(Error::request(
+                    "--regions needs a key that begins with a bucket or hash prefix; give the region boundaries with --split-at",
+                ));
+            }
+        };
+        Ok(prefixes
+            .iter()
+            .map(|prefix| [lead, prefix].concat())
+            .collect())
+    }
+}

@@ -1,0 +1,140 @@
+//! A meter of the work that a request has done.
+
+mod allowance;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+
+pub use allowance::{Allowance, Room, Share};
+
+/// What a request cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Stats {
+    /// Round trips to the store, apart from finding regions.
+    pub calls: u64,
+    /// Rows that the store looked at, deleted and rejected ones included.
+    pub rows_scanned: u64,
+    /// Bytes of replies.
+    pub bytes_received: u64,
+}
+
+/// Lets one task watch the work of another. See [`Query::progress`](crate::Query::progress).
+#[derive(Clone, Debug, Default)]
+pub struct Progress(Arc<Meter>);
+
+#[derive(Debug, Default)]
+struct Meter {
+    calls: AtomicU64,
+    rows_scanned: AtomicU64,
+    bytes_received: AtomicU64,
+    warnings: Mutex<Vec<String>>,
+    has_withheld: AtomicBool,
+    has_warned_of_withheld: AtomicBool,
+    watcher: Option<Progress>,
+    share: Option<Share>,
+}
+
+impl Progress {
+    /// The work done so far, by all the requests that report here.
+    pub fn stats(&self) -> Stats {
+        let Meter {
+            calls,
+            rows_scanned,
+            bytes_received,
+            ..
+        } = &*self.0;
+        Stats {
+            calls: calls.load(Relaxed),
+            rows_scanned: rows_scanned.load(Relaxed),
+            bytes_received: bytes_received.load(Relaxed),
+        }
+    }
+
+    /// Why the requests that report here were slower or less complete than they might have been.
+    /// Each reason is listed once, and is also logged through `tracing`.
+    pub fn warnings(&self) -> Vec<String> {
+        self.lock_warnings().clone()
+    }
+
+    /// A meter for one page or summary, which also feeds this one. The rows and groups that the
+    /// request gathers count against `share`, and it waits while there is no room for more.
+    pub fn within(&self, share: Share) -> Self {
+        Self(Arc::new(Meter {
+            watcher: Some(self.clone()),
+            share: Some(share),
+            ..Meter::default()
+        }))
+    }
+
+    #[doc(hidden)]
+    pub fn share(&self) -> Option<&Share> {
+        self.0.share.as_ref()
+    }
+
+    /// Counts bytes that the request holds until it ends.
+    #[doc(hidden)]
+    pub fn keep(&self, bytes: usize) {
+        if let Some(share) = self.share() {
+            share.keep(bytes);
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn warn(&self, text: &str) {
+        tracing::warn!("{text}");
+        for meter in std::iter::successors(Some(self), |meter| meter.0.watcher.as_ref()) {
+            let mut warnings = meter.lock_warnings();
+            if !warnings.iter().any(|known| known == text) {
+                warnings.push(text.into());
+            }
+        }
+    }
+
+    /// Whether a request that reports here has left out a row that may be another id's. See
+    /// [`Query::all_keys`](crate::Query::all_keys).
+    pub fn withheld(&self) -> bool {
+        self.0.has_withheld.load(Relaxed)
+    }
+
+    /// Only the first row that is withheld brings its warning. A secret one leaves only that.
+    #[doc(hidden)]
+    pub fn withhold(&self, is_secret: bool, warning: impl FnOnce() -> String) {
+        let meters = std::iter::successors(Some(self), |meter| meter.0.watcher.as_ref());
+        let noted = meters.filter(|Self(meter)| {
+            meter.has_withheld.fetch_or(!is_secret, Relaxed);
+            meter.has_warned_of_withheld.swap(true, Relaxed)
+        });
+        if noted.count() == 0 {
+            self.warn(&warning());
+        }
+    }
+
+    fn lock_warnings(&self) -> MutexGuard<'_, Vec<String>> {
+        (self.0.warnings.lock()).unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A meter for one request, which also feeds `watcher`.
+    #[doc(hidden)]
+    pub fn reporting_to(watcher: Option<Self>) -> Self {
+        Self(Arc::new(Meter {
+            share: watcher.as_ref().and_then(Self::share).cloned(),
+            watcher,
+            ..Meter::default()
+        }))
+    }
+
+    #[doc(hidden)]
+    pub fn add(&self, work: Stats) {
+        self.0.calls.fetch_add(work.calls, Relaxed);
+        self.0.rows_scanned.fetch_add(work.rows_scanned, Relaxed);
+        self.0
+            .bytes_received
+            .fetch_add(work.bytes_received, Relaxed);
+        if let Some(watcher) = &self.0.watcher {
+            watcher.add(work);
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Which fields a query's rows show.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::layout::{Field, FieldSource, Layout};
+use crate::value::Value;
+use crate::{Error, Result};
+
+/// The fields that a query selects, in order. Cloning is cheap.
+#[derive(Clone)]
+pub struct Columns(Arc<Selection>);
+
+struct Selection {
+    layout: Layout,
+    selected: Vec<(Field, Origin)>,
+    /// The layout's other fields, which can still make a row a misfit.
+    unselected: Vec<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    Field(usize),
+    Key,
+    Written,
+    Cells,
+}
+
+impl Origin {
+    pub fn of(layout: &Layout, name: &str) -> Result<Self> {
+        let index = match name {
+            "_key" => return Ok(Self::Key),
+            "_written" => return Ok(Self::Written),
+            "cells" if layout.is_raw() => return Ok(Self::Cells),
+            _ => layout.index_of(name)?,
+        };
+        let cause = match layout.fields()[index].source() {
+            FieldSource::Key | FieldSource::Cell(_) | FieldSource::CellPart(_) => {
+                return Ok(Self::Field(index));
+            }
+            FieldSource::Prefix => "it is a prefix; select `_key` to see it",
+            FieldSource::HashInput => "only its hash is stored; leave it out",
+        };
+        Err(Error::request(format!(
+            "`{name}` cannot be selected: {cause}"
+        )))
+    }
+}
+
+impl Columns {
+    /// An empty `select` means every field that rows show.
+    #[doc(hidden)]
+    pub fn new(layout: &Layout, select: &[String]) -> Result<Self> {
+        let fields = layout.fields();
+        let mut origins: Vec<_> = match select {
+            [] if layout.is_raw() => vec![Origin::Key, Origin::Cells],
+            [] => (0..fields.len())
+                .filter(|&index| fields[index].is_shown())
+                .map(Origin::Field)
+                .collect(),
+            names => names
+                .iter()
+                .map(|name| Origin::of(layout, name.trim()))
+                .collect::<Result<_>>()?,
+        };
+        if origins.is_empty() {
+            origins.push(Origin::Key);
+        }
+        let mut seen = HashSet::new();
+        origins.retain(|origin| seen.insert(*origin));
+        let field = |origin| match origin {
+            Origin::Field(index) => fields[index].clone(),
+            Origin::Key => Field::whole_key(),
+            Origin::Written => Field::written(layout),
+            Origin::Cells => Field::all_cells(),
+        };
+        Ok(Self(Arc::new(Selection {
+            layout: layout.clone(),
+            selected: origins
+                .into_iter()
+                .map(|origin| (field(origin), origin))
+                .collect(),
+            unselected: (0..fields.len())
+                .filter(|&index| !seen.contains(&Origin::Field(index)))
+                .collect(),
+        })))
+    }
+
+    /// How many columns there are.
+    pub fn len(&self) -> usize {
+        self.0.selected.len()
+    }
+
+    /// Whether there are none, which is never so.
+    pub fn is_empty(&self) -> bool {
+        self.0.selected.is_empty()
+    }
+
+    /// Each column's field.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Field> {
+        self.0.selected.iter().map(|(field, _)| field)
+    }
+
+    /// Each column's name.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.iter().map(Field::name)
+    }
+
+    /// The layout that the columns belong to.
+    pub fn layout(&self) -> &Layout {
+        &self.0.layout
+    }
+
+    /// A value as pages print it: a timestamp in the layout's zone, and null as nothing.
+    pub fn text(&self, value: &Value<'_>) -> String {
+        value.text(self.layout().timezone())
+    }
+
+    /// Appends what [`Self::text`] returns.
+    #[inline]
+    #[doc(hidden)]
+    pub fn write_text(&self, value: &Value<'_>, out: &mut Vec<u8>) {
+        value.write_text(self.layout().timezone(), out);
+    }
+
+    pub(super) fn selected(&self) -> &[(Field, Origin)] {
+        &self.0.selected
+    }
+
+    pub(super) fn unselected(&self) -> &[usize] {
+        &self.0.unselected
+    }
+}
+
+impl fmt::Debug for Columns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.names()).finish()
+    }
+}

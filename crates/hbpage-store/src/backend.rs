@@ -1,0 +1,193 @@
+//! What paging needs of a store. It knows only bytes: regions, scanners and retries stay below
+//! this trait, and fields, buckets and ranks above it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use hbpage_model::raw::cell_key::CellSelection;
+use hbpage_model::raw::{Filter, KeyRange, Projection, RangeSet, StoredRow};
+use hbpage_model::{Error, Progress, Result};
+
+use crate::changes::ChangeLog;
+use crate::notes::Notes;
+use crate::write::{Admin, Writes};
+use crate::{FamilyDescription, TableDescription, TableInfo};
+
+/// As many versions as HBase can be asked for, or told to keep.
+pub const ALL_VERSIONS: u32 = i32::MAX as u32;
+
+/// The rows of a table that a query is about.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    pub table: Arc<str>,
+    /// A row exists if it has a cell in one of these; in any family, if there are none.
+    pub families: Arc<[Bytes]>,
+    pub ranges: Arc<RangeSet>,
+    /// Set if each cell is a row. All keys and ranges of a read, and of its changes, are then
+    /// [cell keys](hbpage_model::raw::cell_key). The filter still tests the real row key.
+    pub cells: Option<Arc<CellSelection>>,
+    pub filter: Arc<Filter>,
+    pub progress: Progress,
+    pub notes: Arc<Notes>,
+}
+
+/// One bounded read. It holds nothing open afterward, so a slow reader cannot outlive a lease.
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub window: KeyRange,
+    pub reverse: bool,
+    pub projection: Projection,
+    pub limit: usize,
+    /// The read ends once its rows are this large.
+    pub max_bytes: usize,
+    /// The store may pass this many rows without sending them.
+    pub skip: u32,
+    /// Only cells of this timestamp or later are seen.
+    pub since: Option<i64>,
+    pub cache_blocks: bool,
+    /// The read ends soon after this, once it has got anywhere.
+    pub deadline: Option<Instant>,
+    /// The most calls that it may make at once.
+    pub jobs: usize,
+}
+
+impl Read {
+    /// A forward read of up to 1,024 keys, with no deadline.
+    pub fn of_keys(window: KeyRange) -> Self {
+        Self {
+            window,
+            reverse: false,
+            projection: Projection::Keys,
+            limit: 1024,
+            max_bytes: 8 << 20,
+            skip: 0,
+            since: None,
+            cache_blocks: true,
+            deadline: None,
+            jobs: 8,
+        }
+    }
+}
+
+/// All the selected rows from a window's start up to `rest`. It may be empty, but always advances.
+#[derive(Debug, Default)]
+pub struct Batch {
+    /// How many of them came before `rows`, unsent.
+    pub skipped: u64,
+    pub rows: Vec<StoredRow>,
+    /// What is left of the window.
+    pub rest: Option<KeyRange>,
+}
+
+/// A store, as far as reading it goes.
+pub trait Backend: Send + Sync {
+    fn read<'a>(&'a self, selection: &'a Selection, read: Read) -> BoxFuture<'a, Result<Batch>>;
+
+    /// The selected rows that have these keys, ascending, with what `like` says of cells and caches.
+    /// `None` if there are several keys, and their rows exceed its `max_bytes`.
+    fn get<'a>(
+        &'a self,
+        selection: &'a Selection,
+        keys: Vec<&'a [u8]>,
+        like: &'a Read,
+    ) -> BoxFuture<'a, Result<Option<Vec<StoredRow>>>> {
+        let points = keys.iter().map(|key| KeyRange::point(key)).collect();
+        self.read_all(selection, points, keys.len(), like)
+    }
+
+    /// As [`get`](Self::get), for the selected rows in `ranges`, which number about `expected`.
+    fn read_all<'a>(
+        &'a self,
+        selection: &'a Selection,
+        ranges: RangeSet,
+        expected: usize,
+        like: &'a Read,
+    ) -> BoxFuture<'a, Result<Option<Vec<StoredRow>>>> {
+        Box::pin(async move {
+            let selection = Selection {
+                ranges: Arc::new(selection.ranges.intersect(&ranges)),
+                ..selection.clone()
+            };
+            let (mut rows, mut bytes, mut rest) = (Vec::new(), 0, Some(KeyRange::all()));
+            while let Some(window) = rest.and_then(|rest| selection.ranges.hull_within(&rest)) {
+                if bytes >= like.max_bytes && expected > 1 {
+                    return Ok(None);
+                }
+                let read = Read {
+                    window,
+                    reverse: false,
+                    limit: expected,
+                    skip: 0,
+                    deadline: None,
+                    ..like.clone()
+                };
+                let batch = self.read(&selection, read).await?;
+                bytes += batch.rows.iter().map(StoredRow::size).sum::<usize>();
+                rows.extend(batch.rows);
+                rest = batch.rest;
+            }
+            Ok(Some(rows))
+        })
+    }
+
+    /// Whether a read with `skip` is, for now, the quicker way to pass rows.
+    fn gains_from_skipping(&self) -> bool {
+        true
+    }
+
+    /// Sorted keys at which work is best divided. A stale answer costs only speed.
+    fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>>;
+
+    /// The time by the clock that stamps the store's cells, in milliseconds since 1970. `None` if
+    /// the store does not tell.
+    fn now(&self) -> BoxFuture<'_, Option<i64>> {
+        Box::pin(async { Some(jiff::Timestamp::now().as_millisecond()) })
+    }
+
+    /// Tells this store, as this user sees it, from any other.
+    fn identity(&self) -> BoxFuture<'_, Result<String>>;
+
+    /// Who is logged in. Empty if the store has no users.
+    fn user(&self) -> String {
+        String::new()
+    }
+
+    /// Whether this user's reads of these families may, with no error, leave out cells.
+    fn hides_cells<'a>(
+        &'a self,
+        _table: &'a str,
+        _families: &'a [Bytes],
+    ) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async { Ok(false) })
+    }
+
+    fn ensure_exists<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>>;
+
+    fn tables(&self) -> BoxFuture<'_, Result<Vec<TableInfo>>>;
+
+    /// Empty if the user may not see the table's schema.
+    fn families<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<FamilyDescription>>>;
+
+    fn describe<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<TableDescription>>;
+
+    fn ping(&self) -> BoxFuture<'_, Result<()>>;
+
+    /// What has changed in it, for page maps and indexes.
+    fn change_log(&self) -> &dyn ChangeLog;
+
+    /// Fails if the store can only be read.
+    fn writes(&self) -> Result<&dyn Writes> {
+        Err(read_only())
+    }
+
+    /// Fails if the store can only be read.
+    fn admin(&self) -> Result<&dyn Admin> {
+        Err(read_only())
+    }
+}
+
+fn read_only() -> Error {
+    Error::request("this store can only be read; open the live table to change it or its indexes")
+}

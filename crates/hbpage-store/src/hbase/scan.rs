@@ -1,0 +1,414 @@
+//! A read, spelled as a scan with HBase's stock filters.
+//!
+//! A scan names families, and names columns only where a row without them cannot match, since it
+//! would hide that row. Naming columns can also bring deleted cells back: after a cell with the empty
+//! qualifier, HBase passes over the family's delete marker. So such a scan names the empty qualifier
+//! too, and is done again by families if it meets one. A filter that seeks to a column has the same flaw.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use hbpage_hbase::{Abilities, Filter, Scan, ValueTest};
+use hbpage_model::raw::{
+    BytesTest, CellTest, Column, KeyRange, KeyTest, Logic, Projection, Shape, StoredRow, bare_row,
+};
+
+use super::pattern::{key_regex, value_regex};
+use super::settings::may_be_mob;
+use super::transfer::Values;
+use crate::backend::{Read, Selection};
+
+/// Servers weigh a reply by its size on their heap, which is a few times that on the wire.
+pub(super) const HEAP_PER_WIRE_BYTE: usize = 4;
+pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
+/// While whole rows are on trial, a reply holds about this much for each row, or the least.
+const TRIAL_ROW_BYTES: usize = 4 << 10;
+const LEAST_TRIAL_BYTES: usize = 256 << 10;
+/// A server tries the wanted columns one by one for every cell, so past this many, whole rows are
+/// tried first.
+const FEW_COLUMNS: usize = 32;
+/// Leaving columns out while keeping every row costs a server twice as much as sending narrow rows
+/// whole. So a request that has read this many rows tries whole ones.
+const LONG_READ_ROWS: u64 = 100_000;
+/// This many rows with a value of HBase's default greatest size, 10 MB, still fit one reply.
+const FEW_ROWS: usize = 24;
+/// A call with less time than this would often be dropped over a mere garbage collection.
+pub(super) const LEAST_REPLY_TIME: Duration = Duration::from_millis(100);
+
+/// Which of a selection's key tests the server runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum KeyTests {
+    All,
+    /// A regex for every row costs the server more than the odd key of another length costs us.
+    AllButLength,
+    None,
+}
+
+/// How far the server runs a selection's cell tests.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CellTests {
+    All,
+    /// It also passes values that may be MOB references, and the client tests again.
+    Loosely,
+    None,
+}
+
+/// How one scan divides a read's work between server and client.
+pub(super) struct Tactic {
+    pub key_tests: KeyTests,
+    pub cell_tests: CellTests,
+    pub values: Values,
+    /// The only qualifiers to send, sorted. With `None` every cell is sent.
+    qualifiers: Option<Vec<Bytes>>,
+    /// The columns that the scan names, which costs a server less than a filter by `qualifiers`.
+    named: Vec<Column>,
+    /// A row may have none of `qualifiers`, so its first cell is sent too.
+    sends_first_cell: bool,
+    /// That cell is sent without its value, unless it is a wanted one.
+    empties_first_cell: bool,
+    /// Whole rows are sent though only some columns are wanted, to see how much else they hold.
+    pub is_trial: bool,
+}
+
+impl Tactic {
+    /// `key_values` says what to send for values if none is needed.
+    pub fn new(
+        selection: &Selection,
+        read: &Read,
+        abilities: &Abilities,
+        has_labels: bool,
+        key_values: Values,
+    ) -> Self {
+        let tests = &selection.filter.cells;
+        let too_long = TooLong::of(selection, abilities);
+        let cell_tests = if (has_labels && !tests.is_true()) || too_long.cell_tests {
+            CellTests::None
+        } else if tests.leaves().any(|test| may_meet_mob(selection, test)) {
+            CellTests::Loosely
+        } else {
+            CellTests::All
+        };
+        let tested = || qualifiers_of(tests.leaves().map(CellTest::column));
+        let is_trial = is_trial(selection, read);
+        let mut wanted = (read.projection.columns())
+            .filter(|_| !is_trial)
+            .map(qualifiers_of);
+        let needs_values = wanted.as_ref().is_none_or(|wanted| !wanted.is_empty());
+        let has_a_tested_cell = !tests.holds(&|test| matches!(test, CellTest::Missing(_)));
+        if let Some(wanted) = &mut wanted
+            && (cell_tests != CellTests::All || has_a_tested_cell)
+        {
+            wanted.extend(tested());
+            wanted.sort();
+            wanted.dedup();
+        }
+        let values = if needs_values || cell_tests != CellTests::All {
+            Values::Whole
+        } else if read.projection == Projection::Keys && tests.is_true() && !has_labels {
+            key_values
+        } else {
+            Values::Empty
+        };
+        let qualifiers = wanted.filter(|_| !has_labels);
+        let may_name = qualifiers.is_some() && has_a_tested_cell && abilities.cell_transforms;
+        Self {
+            named: (may_name.then(|| columns_to_name(selection, read)).flatten())
+                .unwrap_or_default(),
+            key_tests: match too_long.key_tests {
+                true => KeyTests::None,
+                false => KeyTests::AllButLength,
+            },
+            empties_first_cell: abilities.cell_transforms,
+            cell_tests,
+            values,
+            sends_first_cell: qualifiers.is_some() && !has_a_tested_cell,
+            qualifiers,
+            is_trial,
+        }
+    }
+
+    /// Whether the server judges or drops cells, which it must not do under visibility labels.
+    pub fn filters_cells(&self, selection: &Selection) -> bool {
+        self.qualifiers.is_some() || !selection.filter.cells.is_true()
+    }
+
+    pub fn sends_first_cell(&self) -> bool {
+        self.sends_first_cell
+    }
+
+    /// Whether naming columns may have brought deleted cells back into these rows.
+    pub fn may_have_revived(&self, rows: &[StoredRow]) -> bool {
+        let has_empty = |row: &StoredRow| row.cells().any(|cell| cell.qualifier.is_empty());
+        !self.named.is_empty() && rows.iter().any(has_empty)
+    }
+
+    /// Does the client's part of the work.
+    pub fn finish(&self, selection: &Selection, read: &Read, rows: &mut Vec<StoredRow>) {
+        let filter = &selection.filter;
+        match self.key_tests {
+            KeyTests::All => {}
+            KeyTests::AllButLength => rows.retain(|row| filter.accepts_length(row.key())),
+            KeyTests::None => rows.retain(|row| filter.accepts_key(row.key())),
+        }
+        if self.cell_tests != CellTests::All {
+            rows.retain(|row| filter.accepts_cells(row));
+        }
+        if read.projection == Projection::Keys {
+            return;
+        }
+        // An emptied cell must not pass for an empty one.
+        let kept = self.qualifiers.as_deref().unwrap_or_default();
+        if self.values != Values::Whole {
+            rows.iter_mut().for_each(make_bare);
+        } else if self.sends_first_cell {
+            for row in rows {
+                let is_kept = |qualifier| kept.iter().any(|kept| kept == qualifier);
+                if !row.cells().take(1).all(|first| is_kept(first.qualifier)) {
+                    match row.without_first_cell() {
+                        Some(others) => *row = others,
+                        None => make_bare(row),
+                    }
+                }
+            }
+        }
+    }
+
+    /// Scans `ranges`, which must not be empty, within the read's window.
+    pub fn scan(&self, selection: &Selection, read: &Read, ranges: &[KeyRange]) -> Scan {
+        let mut scan = Scan::new(&*selection.table);
+        let hull = KeyRange::new(
+            ranges[0].start.clone(),
+            ranges[ranges.len() - 1].end.clone(),
+        )
+        .intersect(&read.window);
+        (scan.start, scan.end, scan.reversed) = (hull.start, hull.end, read.reverse);
+        (scan.limit, scan.since) = (Some(read.limit), read.since);
+        scan.cache_blocks = read.cache_blocks;
+        if self.named.is_empty() {
+            scan.families = selection.families.to_vec();
+        }
+        for Column { family, qualifier } in &self.named {
+            let qualifiers = [Bytes::new(), qualifier.clone()];
+            (scan.columns).extend(qualifiers.map(|qualifier| (family.clone(), qualifier)));
+        }
+        let most_bytes = match self.is_trial {
+            true => (read.limit * TRIAL_ROW_BYTES).clamp(LEAST_TRIAL_BYTES, MAX_REPLY_BYTES),
+            false => MAX_REPLY_BYTES,
+        };
+        scan.max_reply_bytes = (read.max_bytes.saturating_mul(HEAP_PER_WIRE_BYTE)).min(most_bytes);
+        scan.reply_within = read.deadline.map(|deadline| {
+            (deadline.saturating_duration_since(Instant::now())).max(LEAST_REPLY_TIME)
+        });
+        scan.single_scanner = read.skip > 0;
+        let mut filters = self.filters(selection, read, ranges);
+        scan.filter = if filters.len() > 1 {
+            Some(Filter::All(filters))
+        } else {
+            filters.pop()
+        };
+        scan
+    }
+
+    /// The order matters: what judges a row must see its cells before anything drops or empties them.
+    fn filters(&self, selection: &Selection, read: &Read, ranges: &[KeyRange]) -> Vec<Filter> {
+        let filter = &selection.filter;
+        let mut filters = Vec::new();
+        if ranges.len() > 1 {
+            let bounds = |range: &KeyRange| (range.start.clone(), range.end.clone());
+            filters.push(Filter::KeyRanges(ranges.iter().map(bounds).collect()));
+        }
+        if self.key_tests != KeyTests::None {
+            filters.extend(
+                key_pattern(selection, self.key_tests == KeyTests::All).map(Filter::KeyRegex),
+            );
+        }
+        // The tested cells are among those that are sent, so the rest can go before they are tested.
+        if !self.sends_first_cell && self.named.is_empty() {
+            filters.extend(self.only_wanted_cells(selection).into_iter().flatten());
+        }
+        let judges_cells = self.cell_tests != CellTests::None
+            && !filter.cells.is_true()
+            && !self.passes_by_being_named(&filter.cells);
+        if judges_cells {
+            let leaf = |test: &CellTest| {
+                let is_loose = self.cell_tests == CellTests::Loosely;
+                column_filter(test, is_loose && may_meet_mob(selection, test))
+            };
+            let tests = filter.cells.conjuncts().iter();
+            filters.extend(tests.map(|tests| tests.fold(&leaf, &Filter::All, &Filter::Any)));
+        }
+        filters.extend(filter.custom.iter().map(|custom| Filter::Custom {
+            class: custom.class.clone(),
+            bytes: custom.bytes.clone(),
+        }));
+        // Once a filter judges whole rows, the server weighs each row with its MOB values in place.
+        let has_values = self.values == Values::Whole;
+        if !judges_cells && has_values && read.limit > FEW_ROWS && may_be_mob(selection, None) {
+            filters.push(Filter::ColumnMissing {
+                family: Bytes::from_static(b":"),
+                qualifier: Bytes::new(),
+            });
+        }
+        if self.sends_first_cell {
+            filters.push(self.first_and_wanted_cells(selection));
+        }
+        filters.extend(match self.values {
+            Values::Whole => None,
+            Values::Lengths => Some(Filter::KeyAndLength),
+            Values::Empty => Some(Filter::KeyOnly),
+        });
+        filters.extend((read.skip > 0).then_some(Filter::SkipRows(read.skip)));
+        filters
+    }
+
+    /// Whether any row passes that has one of the named columns.
+    fn passes_by_being_named(&self, tests: &Logic<CellTest>) -> bool {
+        let suffices = |named: &Column| {
+            tests.holds(&|test| {
+                matches!(test, CellTest::Value(column, tests) if column == named && accepts_any(tests))
+            })
+        };
+        !self.named.is_empty() && self.named.iter().all(suffices)
+    }
+
+    /// `None` if every cell is wanted, or no cell is either wanted or tested.
+    fn only_wanted_cells(&self, selection: &Selection) -> Option<[Filter; 2]> {
+        let wanted = self.qualifiers.as_ref()?;
+        let tested = (selection.filter.cells.leaves()).map(|test| &test.column().qualifier);
+        let last = wanted.iter().chain(tested).max()?;
+        Some([
+            Filter::QualifiersUpTo(last.clone()),
+            Filter::Qualifiers(wanted.clone()),
+        ])
+    }
+
+    fn first_and_wanted_cells(&self, selection: &Selection) -> Filter {
+        let (Some(kept), Some(wanted)) = (&self.qualifiers, self.only_wanted_cells(selection))
+        else {
+            return Filter::FirstKeyOnly;
+        };
+        if !self.empties_first_cell {
+            return Filter::Any(vec![Filter::FirstKeyOnly, Filter::All(wanted.into())]);
+        }
+        let first = vec![
+            Filter::FirstKeyOnly,
+            Filter::OtherQualifiers(kept.clone()),
+            Filter::KeyOnly,
+        ];
+        Filter::Any(vec![Filter::All(first), Filter::All(wanted.into())])
+    }
+}
+
+/// Which tests make a longer regex than the servers take, and so are left to the client.
+#[derive(Default)]
+struct TooLong {
+    key_tests: bool,
+    cell_tests: bool,
+}
+
+impl TooLong {
+    fn of(selection: &Selection, abilities: &Abilities) -> Self {
+        if abilities.max_pattern == usize::MAX {
+            return Self::default();
+        }
+        let exceeds = |pattern: String| pattern.len() > abilities.max_pattern;
+        Self {
+            key_tests: key_pattern(selection, true).is_some_and(exceeds),
+            cell_tests: selection.filter.cells.leaves().any(|test| match test {
+                CellTest::Value(_, tests) => exceeds(value_regex(tests, false)),
+                CellTest::Missing(_) => false,
+            }),
+        }
+    }
+}
+
+/// `None` if there is nothing to test.
+fn key_pattern(selection: &Selection, tests_length: bool) -> Option<String> {
+    let filter = &selection.filter;
+    let length = filter
+        .key_length
+        .filter(|_| tests_length)
+        .map(KeyTest::of_length);
+    let key = Logic::all(length.into_iter().chain([filter.key.clone()]));
+    (!key.is_true()).then(|| key_regex(&key))
+}
+
+/// The wanted and the tested columns. `None` if a revived cell could go unnoticed, because it made
+/// its row fail a test or because the row was skipped, or if one is likely.
+fn columns_to_name(selection: &Selection, read: &Read) -> Option<Vec<Column>> {
+    let filter = &selection.filter;
+    let mut tests = filter.cells.leaves();
+    if tests.any(|test| matches!(test, CellTest::Missing(_)))
+        || read.skip > 0
+        || !filter.custom.is_empty()
+        || selection.notes.has_empty_qualifiers.load(Relaxed)
+    {
+        return None;
+    }
+    let tested = filter.cells.leaves().map(CellTest::column);
+    let columns = Vec::from_iter(read.projection.columns()?.iter().chain(tested).cloned());
+    (columns.iter().all(|column| !column.qualifier.is_empty())).then_some(columns)
+}
+
+fn is_trial(selection: &Selection, read: &Read) -> bool {
+    let is_worth_trying = match &read.projection {
+        Projection::Columns(columns) => {
+            let is_long = selection.progress.stats().rows_scanned >= LONG_READ_ROWS;
+            columns.len() > FEW_COLUMNS || (is_long && selection.filter.cells.is_true())
+        }
+        projection => matches!(projection, Projection::AtLeast(_)),
+    };
+    is_worth_trying && !selection.notes.has_unwanted_cells.load(Relaxed)
+}
+
+fn qualifiers_of<'c>(columns: impl IntoIterator<Item = &'c Column>) -> Vec<Bytes> {
+    let mut qualifiers = Vec::from_iter(columns.into_iter().map(|it| it.qualifier.clone()));
+    qualifiers.sort();
+    qualifiers.dedup();
+    qualifiers
+}
+
+fn make_bare(row: &mut StoredRow) {
+    let timestamp = row.cells().next().map_or(0, |cell| cell.timestamp);
+    if let Some(bare) = bare_row(row.key(), timestamp) {
+        *row = bare;
+    }
+}
+
+/// Whether the server might judge a MOB reference in place of the value.
+fn may_meet_mob(selection: &Selection, test: &CellTest) -> bool {
+    matches!(test, CellTest::Value(column, tests)
+        if !accepts_any(tests) && may_be_mob(selection, Some(&column.family)))
+}
+
+fn accepts_any(tests: &[BytesTest]) -> bool {
+    matches!(tests, [BytesTest { shape: Shape::Any, ranges }] if ranges.is_all())
+}
+
+fn column_filter(test: &CellTest, passes_references: bool) -> Filter {
+    let Column { family, qualifier } = test.column().clone();
+    let CellTest::Value(_, tests) = test else {
+        return Filter::ColumnMissing { family, qualifier };
+    };
+    let test = match tests.as_slice() {
+        tests if passes_references => ValueTest::Regex(value_regex(tests, true)),
+        tests if accepts_any(tests) => ValueTest::Present,
+        [
+            BytesTest {
+                shape: Shape::Any,
+                ranges,
+            },
+        ] if let [only] = ranges.ranges()
+            && let Some(value) = only.as_point() =>
+        {
+            ValueTest::Equal(value.to_vec())
+        }
+        tests => ValueTest::Regex(value_regex(tests, false)),
+    };
+    Filter::Column {
+        family,
+        qualifier,
+        test,
+    }
+}

@@ -1,0 +1,80 @@
+//! The settings of a cluster and a table under which the servers' filters do not see what a
+//! reader sees.
+//!
+//! - With visibility labels, a scan's filter runs before the label filter, and so sees hidden cells.
+//! - In a MOB family, a filter sees a reference in place of each large value, and a reply's size
+//!   limit counts only that reference.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use hbpage_hbase::Client;
+use hbpage_model::Result;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::backend::Selection;
+
+/// Switching a guard on takes a restart of every server, which takes longer than this.
+const GUARD_RECHECK: Duration = Duration::from_secs(30);
+/// Up to this many rows, the plan that suits any table costs less than a call to the master.
+const ROWS_WORTH_ASKING: u64 = 1000;
+
+/// Whether the cluster has visibility labels, access control or Phoenix. Any user can tell from the system
+/// table that each keeps.
+pub(super) struct Guard {
+    system_table: &'static str,
+    known: Mutex<Option<(bool, Instant)>>,
+    asking: tokio::sync::Mutex<()>,
+}
+
+impl Guard {
+    pub fn keeping(system_table: &'static str) -> Self {
+        Self {
+            system_table,
+            known: Mutex::default(),
+            asking: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub async fn is_on(&self, client: &Client) -> Result<bool> {
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let fresh = || known().filter(|(_, asked)| asked.elapsed() < GUARD_RECHECK);
+        if let Some((is_on, _)) = fresh() {
+            return Ok(is_on);
+        }
+        let _one_at_a_time = self.asking.lock().await;
+        if let Some((is_on, _)) = fresh() {
+            return Ok(is_on);
+        }
+        let is_on = client.has_table(self.system_table).await?;
+        *known() = Some((is_on, Instant::now()));
+        Ok(is_on)
+    }
+}
+
+/// Whether `family` may be a MOB family; with `None`, whether any that is read may be.
+pub(super) fn may_be_mob(selection: &Selection, family: Option<&[u8]>) -> bool {
+    let is_read = |mob| selection.families.is_empty() || selection.families.contains(mob);
+    selection.notes.mob_families.get().is_none_or(|mobs| {
+        (mobs.iter()).any(|mob| family.map_or_else(|| is_read(mob), |family| mob == family))
+    })
+}
+
+/// Asks the master for the table's families once the request has proved long. No read waits for
+/// the answer, and a user who is refused it keeps the plan that suits any table.
+pub(super) fn ask_for_mob_families(client: &Client, selection: &Selection) {
+    if selection.progress.stats().rows_scanned < ROWS_WORTH_ASKING
+        || selection.notes.mob_families.get().is_some()
+    {
+        return;
+    }
+    selection.notes.inquiry.get_or_init(|| {
+        let (client, table) = (client.clone(), selection.table.clone());
+        let answer = selection.notes.mob_families.clone();
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            if let Ok(families) = client.mob_families(&table).await {
+                answer.get_or_init(|| families);
+            }
+        }))
+    });
+}

@@ -1,0 +1,194 @@
+//! From an address and settings to an open store.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use hbpage_engine::rank::MapCache;
+use hbpage_hbase::{Client, Config};
+use hbpage_model::{Error, ErrorKind, Result};
+use hbpage_store::{Embedded, HBase};
+
+use super::Store;
+
+const DEFAULT_FILE: &str = "hbpage.db";
+
+/// How to open a [`Store`].
+///
+/// ```
+/// let store = hbpage::Store::builder()
+///     .address("hbase+zk://zk1:2181,zk2:2181/hbase")
+///     .setting("hbase.client.operation.timeout", "10000")
+///     .open()?;
+/// # Ok::<(), hbpage::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct StoreBuilder {
+    address: Option<String>,
+    settings: Vec<(String, String)>,
+    hosts: Vec<(String, String)>,
+    create: bool,
+    cache_dir: Option<PathBuf>,
+    bookmark_rows: Option<u64>,
+    on_long_retry: Option<fn(&str)>,
+}
+
+impl StoreBuilder {
+    /// `hbase+zk://zk1:2181,zk2:2181/hbase`, `hbase+rpc://host:16020`, the path of an
+    /// `hbase-site.xml`, or a path ending in `.db` for an embedded store.
+    ///
+    /// A URI is laid over `$HBASE_CONF_DIR/hbase-site.xml`, if that variable is set.
+    /// The default is HBase if `hbase.zookeeper.quorum` is set, and otherwise `hbpage.db`.
+    pub fn address(mut self, address: impl Into<String>) -> Self {
+        self.address = Some(address.into());
+        self
+    }
+
+    /// A client setting, by HBase's name for it. It overrides the address and the XML file.
+    pub fn setting(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push((name.into(), value.into()));
+        self
+    }
+
+    /// Dials `address` for a host that the cluster advertises as `name`. Either may have a port.
+    pub fn resolve(mut self, name: impl Into<String>, address: impl Into<String>) -> Self {
+        self.hosts.push((name.into(), address.into()));
+        self
+    }
+
+    /// Whether an embedded store's file is made if it is not there.
+    pub fn create(mut self, create: bool) -> Self {
+        self.create = create;
+        self
+    }
+
+    /// Keeps page maps in this directory too, where other processes find them.
+    pub fn cache_dir(mut self, directory: impl Into<PathBuf>) -> Self {
+        self.cache_dir = Some(directory.into());
+        self
+    }
+
+    /// How many rows lie between the bookmarks of a page map; 128 by default. Fewer make jumps
+    /// quicker and maps larger. A map that grows too large thins its bookmarks by itself.
+    pub fn bookmark_every(mut self, rows: u64) -> Self {
+        self.bookmark_rows = Some(rows);
+        self
+    }
+
+    /// Calls `tell` with the cause while HBase keeps failing and is still retried, every 15
+    /// seconds or so. By default that is logged through `tracing`, as a warning.
+    pub fn on_long_retry(mut self, tell: fn(&str)) -> Self {
+        self.on_long_retry = Some(tell);
+        self
+    }
+
+    /// Checks the settings and opens the store.
+    pub fn open(self) -> Result<Store> {
+        let has_extension = |address: &str, extension| {
+            Path::new(address)
+                .extension()
+                .is_some_and(|found| found.eq_ignore_ascii_case(extension))
+        };
+        let (mut config, file) = match self.address.as_deref() {
+            None => (Config::default(), None),
+            Some(uri) if uri.contains("://") => (over_site_xml(uri)?, None),
+            Some(path) if has_extension(path, "xml") => {
+                (Config::from_site_xml(Path::new(path))?, None)
+            }
+            Some(path) if has_extension(path, "db") => (Config::default(), Some(path)),
+            Some(other) => {
+                let forms = "hbase+zk://HOST:2181/hbase, hbase+rpc://HOST:16020, the path of an hbase-site.xml, or a path ending in .db";
+                let other = Config::hide_passwords(other);
+                return Err(Error::new(
+                    ErrorKind::Config,
+                    format!("`{other}` is not a store: give {forms}"),
+                ));
+            }
+        };
+        for (name, value) in &self.settings {
+            config.set(name, value)?;
+        }
+        for (name, address) in &self.hosts {
+            config.resolve(name, address)?;
+        }
+        if let Some(tell) = self.on_long_retry {
+            config.on_long_retry(tell);
+        }
+        let maps = Arc::new(MapCache::new(self.cache_dir, self.bookmark_rows));
+        if let Some(path) =
+            file.or((self.address.is_none() && !config.has_quorum()).then_some(DEFAULT_FILE))
+        {
+            let backend = Arc::new(Embedded::open(Path::new(path), self.create)?);
+            return Ok(Store {
+                backend,
+                maps,
+                releases: Default::default(),
+                address: path.into(),
+                client: None,
+            });
+        }
+        let quorum = self
+            .settings
+            .iter()
+            .rfind(|(name, _)| name == "hbase.zookeeper.quorum");
+        let address = (self.address.as_deref().map(Config::hide_passwords))
+            .or_else(|| quorum.map(|(_, hosts)| format!("hbase+zk://{hosts}")))
+            .unwrap_or_else(|| config.address());
+        let client = Client::new(config)?;
+        Ok(Store {
+            backend: Arc::new(HBase::new(client.clone())),
+            maps,
+            releases: Default::default(),
+            address: address.into(),
+            client: Some(client),
+        })
+    }
+}
+
+impl fmt::Debug for StoreBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = |(name, value): &(_, _)| Config::hide_passwords(&format!("{name}={value}"));
+        let settings: Vec<_> = self.settings.iter().map(shown).collect();
+        f.debug_struct("StoreBuilder")
+            .field(
+                "address",
+                &self.address.as_deref().map(Config::hide_passwords),
+            )
+            .field("settings", &settings)
+            .field("hosts", &self.hosts)
+            .field("create", &self.create)
+            .field("cache_dir", &self.cache_dir)
+            .field("bookmark_rows", &self.bookmark_rows)
+            .finish()
+    }
+}
+
+/// HBase's own tools find their settings, such as those for Kerberos, by the same variable.
+fn over_site_xml(uri: &str) -> Result<Config> {
+    let directory = std::env::var_os("HBASE_CONF_DIR").filter(|directory| !directory.is_empty());
+    let mut config = match directory {
+        Some(directory) => Config::from_site_xml(&Path::new(&directory).join("hbase-site.xml"))?,
+        None => Config::default(),
+    };
+    config.set_uri(uri)?;
+    Ok(config)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_a_builder_nor_its_store_shows_a_password() {
+        let builder = Store::builder()
+            .address("hbase+zk://zk1?hbase.rpc.tls.keystore.password=s3cret")
+            .setting("hbase.rpc.tls.truststore.password", "s3cret");
+        let store = builder.clone().open().unwrap();
+        let shown = format!("{builder:?} {store:?} {}", store.address());
+        assert!(
+            shown.contains("zk1") && !shown.contains("s3cret"),
+            "{shown}"
+        );
+    }
+}
