@@ -210,11 +210,10 @@ impl Field {
         )
     }
 
-    /// `cells`: all of a raw row's cells, as text.
-    #[doc(hidden)]
-    pub fn all_cells() -> Self {
+    /// A text column that no layout defines, such as a raw row's `cells`.
+    pub(crate) fn built_in_text(name: &str) -> Self {
         let codec = Codec::new(Kind::Text, Form::Text, &TimeZone::UTC);
-        Self::new("cells", FieldSource::HashInput, codec)
+        Self::new(name, FieldSource::HashInput, codec)
     }
 
     /// Reads a value as people type it. Whether it can be stored is not checked.

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
+use super::change::CHANGE;
 use crate::layout::{Field, FieldSource, Layout};
 use crate::value::Value;
 use crate::{Error, Result};
@@ -25,6 +26,8 @@ pub(super) enum Origin {
     Key,
     Written,
     Cells,
+    /// `_change`, the first column of a diff.
+    Change,
 }
 
 impl Origin {
@@ -69,22 +72,36 @@ impl Columns {
         }
         let mut seen = HashSet::new();
         origins.retain(|origin| seen.insert(*origin));
+        Ok(Self::of(layout, origins))
+    }
+
+    pub(super) fn of(layout: &Layout, origins: Vec<Origin>) -> Self {
+        let (fields, shown) = (layout.fields(), HashSet::<_>::from_iter(origins.clone()));
         let field = |origin| match origin {
             Origin::Field(index) => fields[index].clone(),
             Origin::Key => Field::whole_key(),
             Origin::Written => Field::written(layout),
-            Origin::Cells => Field::all_cells(),
+            Origin::Cells => Field::built_in_text("cells"),
+            Origin::Change => Field::built_in_text(CHANGE),
         };
-        Ok(Self(Arc::new(Selection {
+        Self(Arc::new(Selection {
             layout: layout.clone(),
             selected: origins
                 .into_iter()
                 .map(|origin| (field(origin), origin))
                 .collect(),
             unselected: (0..fields.len())
-                .filter(|&index| !seen.contains(&Origin::Field(index)))
+                .filter(|&index| !shown.contains(&Origin::Field(index)))
                 .collect(),
-        })))
+        }))
+    }
+
+    /// The same columns, less those at these positions.
+    #[doc(hidden)]
+    pub fn without(&self, positions: &[usize]) -> Self {
+        let kept = (self.selected().iter().enumerate())
+            .filter_map(|(at, (_, origin))| (!positions.contains(&at)).then_some(*origin));
+        Self::of(self.layout(), kept.collect())
     }
 
     /// How many columns there are.

@@ -1,5 +1,6 @@
 //! Rows, decoded when their values are asked for.
 
+mod change;
 mod columns;
 mod json;
 mod misfit;
@@ -7,6 +8,7 @@ mod serde;
 
 use std::fmt;
 
+pub use self::change::{CHANGE, Change};
 pub use self::columns::Columns;
 use self::columns::Origin;
 pub use self::json::write_json;
@@ -104,7 +106,10 @@ impl Row {
     ///
     /// A cell that the query did not select may not have been fetched, and is then null.
     pub fn get(&self, name: &str) -> Option<Value<'_>> {
-        let origin = Origin::of(self.columns.layout(), name).ok()?;
+        let origin = match self.columns.selected().first() {
+            Some((_, Origin::Change)) if name == CHANGE => Origin::Change,
+            _ => Origin::of(self.columns.layout(), name).ok()?,
+        };
         let value = match origin {
             Origin::Field(index) => self.field(index),
             built_in => self.built_in(built_in),
@@ -231,6 +236,7 @@ impl Row {
                 )
             }),
             Origin::Cells => Ok(Value::Text(self.cells_as_text().into())),
+            Origin::Change => Ok(self.change()),
         }
     }
 
