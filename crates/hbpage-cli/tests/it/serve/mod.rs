@@ -59,10 +59,10 @@ fn ids(page: &Value) -> Vec<u64> {
 }
 
 /// A running server, which is killed when this is dropped.
-struct Served {
+pub struct Served {
     process: Child,
     log: PathBuf,
-    address: String,
+    pub address: String,
 }
 
 struct Answer {
@@ -73,7 +73,7 @@ struct Answer {
 
 impl Served {
     /// `line` is shell that ends in the command's arguments.
-    fn start(dir: &Scratch, line: &str) -> Self {
+    pub fn start(dir: &Scratch, line: &str) -> Self {
         let log = dir.path("server.log");
         let mut command =
             dir.shell(&format!("{line} --listen 127.0.0.1:0").replace("hbpage ", "exec hbpage "));
