@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use hbpage_model::raw::cell_key::CellSelection;
+use hbpage_model::raw::cell_key::{self, CellSelection};
 use hbpage_model::raw::{Filter, KeyRange, Projection, RangeSet, StoredRow};
 use hbpage_model::{Error, Progress, Result};
 
@@ -31,6 +31,22 @@ pub struct Selection {
     pub filter: Arc<Filter>,
     pub progress: Progress,
     pub notes: Arc<Notes>,
+}
+
+impl Selection {
+    /// Whether a window can begin or end within a stored row.
+    pub fn cuts_rows(&self) -> bool {
+        self.cells.is_some()
+    }
+
+    /// Widens `window` to whole stored rows, unless it lies within one.
+    pub fn whole_rows(&self, window: &KeyRange) -> KeyRange {
+        let rows = cell_key::rows_of(window);
+        match self.cuts_rows() && rows.as_point().is_none() {
+            true => cell_key::of_rows(&rows),
+            false => window.clone(),
+        }
+    }
 }
 
 /// One bounded read. It holds nothing open afterward, so a slow reader cannot outlive a lease.
@@ -139,6 +155,25 @@ pub trait Backend: Send + Sync {
 
     /// Sorted keys at which work is best divided. A stale answer costs only speed.
     fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>>;
+
+    /// Ascending row keys inside `read.window` that divide it into pieces of about `read.max_bytes`.
+    /// Of very many, it may give only those nearest to where the read enters the window. Any cut is
+    /// correct. `None` if the store cannot tell, so that the reader has to guess.
+    ///
+    /// Each piece is then read forward, with no limit on its rows. Where only their number matters,
+    /// `skip` is `u32::MAX`, and the store should send only the last.
+    fn cuts<'a>(
+        &'a self,
+        _selection: &'a Selection,
+        _read: &'a Read,
+    ) -> BoxFuture<'a, Result<Option<Vec<Vec<u8>>>>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    /// True for a snapshot. Its page maps never grow old, and the table's indexes are not used.
+    fn never_changes(&self) -> bool {
+        false
+    }
 
     /// The time by the clock that stamps the store's cells, in milliseconds since 1970. `None` if
     /// the store does not tell.

@@ -1,12 +1,14 @@
 //! Layouts with `cells`, in which each cell is one row of the result.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use super::encode::{FieldError, required};
 use super::key::Key;
 use super::{FieldSource, KeyPart, Layout, MAX_KEY_BYTES};
-use crate::raw::cell_key::{CellKeyFormat, CellRow};
-use crate::raw::{Cell, Column, RowWrite, StoredRow, cell_value};
+use crate::raw::cell_key::{self, CellKeyFormat, CellRow};
+use crate::raw::{Cell, Column, KeyRange, RowWrite, StoredRow, cell_value};
 use crate::value::{Value, quote_bytes};
 use crate::{Error, Result};
 
@@ -131,6 +133,42 @@ impl Layout {
         match self.cell_rows() {
             Some(_) => CellRow::of(row).key,
             None => row.key(),
+        }
+    }
+
+    /// The keys by which a store reads these rows: the same, or with `cells` their cell keys.
+    #[doc(hidden)]
+    pub fn read_keys(&self, row_keys: &KeyRange) -> KeyRange {
+        match self.cell_rows() {
+            Some(_) => cell_key::of_rows(row_keys),
+            None => row_keys.clone(),
+        }
+    }
+
+    /// The keys that HBase has for the rows that a read of `read_keys` touches.
+    #[doc(hidden)]
+    pub fn row_keys(&self, read_keys: &KeyRange) -> KeyRange {
+        match self.cell_rows() {
+            Some(_) => cell_key::rows_of(read_keys),
+            None => read_keys.clone(),
+        }
+    }
+
+    /// The same for one key, or one bound, of a read or a write.
+    #[doc(hidden)]
+    pub fn row_key<'k>(&self, read_key: &'k [u8]) -> Cow<'k, [u8]> {
+        match self.cell_rows() {
+            Some(_) => cell_key::split(read_key).0.into(),
+            None => read_key.into(),
+        }
+    }
+
+    /// The value that HBase has for one of the cells of a row that was read with this layout.
+    #[doc(hidden)]
+    pub fn value_of<'r>(&self, row: &'r StoredRow, cell: Cell<'r>) -> &'r [u8] {
+        match self.cell_rows() {
+            Some(_) => CellRow::of(row).value,
+            None => cell.value,
         }
     }
 
