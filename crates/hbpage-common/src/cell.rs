@@ -62,11 +62,10 @@ pub fn split_first<'a>(block: &mut &'a [u8]) -> Option<&'a [u8]> {
     Some(&whole[..whole.len() - block.len()])
 }
 
-/// The cells of a block that is known to hold whole cells with one key. Every value of an export
+/// The cells of a block that is known to hold whole cells of one row. Every value of an export
 /// passes through here, so it does not repeat [`check`].
 #[inline]
 pub fn of_one_row(mut block: &[u8]) -> impl Iterator<Item = Cell<'_>> {
-    let column_offset = ROW_OFFSET + first_key(block).len();
     std::iter::from_fn(move || {
         let [length, _, value_length] = block.first_chunk::<12>()?.as_chunks().0 else {
             return None;
@@ -75,6 +74,8 @@ pub fn of_one_row(mut block: &[u8]) -> impl Iterator<Item = Cell<'_>> {
         (cell, block) = block.split_at_checked(4 + u32::from_be_bytes(*length) as usize)?;
         let value_offset = cell.len() - u32::from_be_bytes(*value_length) as usize;
         let (full_key, value) = cell.split_at_checked(value_offset)?;
+        let row_length = u16::from_be_bytes(*full_key.get(ROW_OFFSET - 2..)?.first_chunk()?);
+        let column_offset = ROW_OFFSET + usize::from(row_length);
         let (column, [timestamp @ .., _cell_type]) =
             full_key.get(column_offset..)?.split_last_chunk::<9>()?;
         let (&family_length, column) = column.split_first()?;
@@ -96,22 +97,26 @@ pub fn first_key(block: &[u8]) -> &[u8] {
 }
 
 /// Appends one cell, or gives `None` and appends nothing if a part is too long for the format.
+#[inline]
 pub fn write(block: &mut Vec<u8>, key: &[u8], cell: Cell, kind: CellType) -> Option<()> {
     let row_length = i16::try_from(key.len()).ok()?;
     let family_length = i8::try_from(cell.family.len()).ok()?;
     let key_length = KEY_OVERHEAD + key.len() + cell.family.len() + cell.qualifier.len();
     let length = i32::try_from(8 + key_length + cell.value.len()).ok()?;
+    let mut head = [0; ROW_OFFSET];
+    head[..4].copy_from_slice(&length.to_be_bytes());
+    head[4..8].copy_from_slice(&(key_length as i32).to_be_bytes());
+    head[8..12].copy_from_slice(&(cell.value.len() as i32).to_be_bytes());
+    head[12..].copy_from_slice(&row_length.to_be_bytes());
+    let mut tail = [kind as u8; 9];
+    tail[..8].copy_from_slice(&cell.timestamp.to_be_bytes());
     block.reserve(4 + length as usize);
-    block.extend_from_slice(&length.to_be_bytes());
-    block.extend_from_slice(&(key_length as i32).to_be_bytes());
-    block.extend_from_slice(&(cell.value.len() as i32).to_be_bytes());
-    block.extend_from_slice(&row_length.to_be_bytes());
+    block.extend_from_slice(&head);
     block.extend_from_slice(key);
-    block.extend_from_slice(&family_length.to_be_bytes());
+    block.push(family_length as u8);
     block.extend_from_slice(cell.family);
     block.extend_from_slice(cell.qualifier);
-    block.extend_from_slice(&cell.timestamp.to_be_bytes());
-    block.push(kind as u8);
+    block.extend_from_slice(&tail);
     block.extend_from_slice(cell.value);
     Some(())
 }

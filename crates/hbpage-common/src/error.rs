@@ -14,6 +14,10 @@ pub enum ErrorKind {
     Config,
     /// The table does not exist.
     TableNotFound,
+    /// The snapshot does not exist.
+    SnapshotNotFound,
+    /// A snapshot's file is damaged or missing.
+    Damaged,
     /// The table exists but is disabled.
     TableDisabled,
     /// The table has no such column family.

@@ -7,4 +7,4 @@ mod row;
 
 pub use cell::Cell;
 pub use error::{Error, ErrorKind, Malformed, Result};
-pub use row::Row;
+pub use row::{Row, RowsBuilder};

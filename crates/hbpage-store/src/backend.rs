@@ -209,6 +209,12 @@ pub trait Backend: Send + Sync {
 
     fn ping(&self) -> BoxFuture<'_, Result<()>>;
 
+    /// The snapshot that this store reads, if it is one.
+    #[cfg(feature = "snapshots")]
+    fn snapshot(&self) -> Option<&crate::Snapshot> {
+        None
+    }
+
     /// What has changed in it, for page maps and indexes.
     fn change_log(&self) -> &dyn ChangeLog;
 

@@ -15,6 +15,8 @@ mod embedded;
 pub mod expiry;
 mod hbase;
 mod notes;
+#[cfg(feature = "snapshots")]
+mod snapshot;
 mod step_back;
 pub mod write;
 
@@ -24,3 +26,21 @@ pub use description::{
 pub use embedded::Embedded;
 pub use hbase::HBase;
 pub use notes::Notes;
+#[cfg(feature = "snapshots")]
+pub use snapshot::Snapshot;
+
+/// Keys of rows in which two stores are proved to show the same cells of `families`, or of all
+/// families if none is named. Only two snapshots have any: where they have the same files, and
+/// nothing expires between their times.
+#[cfg_attr(not(feature = "snapshots"), expect(unused_variables))]
+pub async fn unchanged_rows(
+    old: &dyn backend::Backend,
+    new: &dyn backend::Backend,
+    families: &[bytes::Bytes],
+) -> hbpage_model::Result<hbpage_model::raw::RangeSet> {
+    #[cfg(feature = "snapshots")]
+    if let Some((old, new)) = old.snapshot().zip(new.snapshot()) {
+        return new.unchanged_since(old, families).await;
+    }
+    Ok(Default::default())
+}

@@ -16,7 +16,7 @@ pub use filter::{BytesTest, CellTest, Filter, KeyTest, Shape, Step, follow};
 pub(crate) use filter::{CustomFilter, KeyPattern, cell_value};
 pub use hbpage_common::names::nearest;
 pub(crate) use hbpage_common::names::table_name;
-pub use hbpage_common::{Cell, Row as StoredRow};
+pub use hbpage_common::{Cell, Row as StoredRow, RowsBuilder};
 pub use logic::Logic;
 pub use projection::{Projection, bare_row};
 pub use range::{KeyRange, RangeSet, prefix_end, successor};
