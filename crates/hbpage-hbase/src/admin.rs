@@ -81,25 +81,13 @@ impl Client {
     }
 
     /// A table's column families. Under access control this needs ADMIN or CREATE permission.
-    pub async fn families(&self, table: &str) -> Result<Vec<Bytes>> {
-        let families = self.family_schemas(table).await?.into_iter();
-        Ok(families.map(|family| family.name).collect())
-    }
-
-    /// Those of [`families`](Self::families) that keep large values in files of their own, where a
-    /// filter sees only a reference to them.
-    pub async fn mob_families(&self, table: &str) -> Result<Vec<Bytes>> {
-        let families = self.family_schemas(table).await?.into_iter();
-        let mobs = families.filter(|family| family.is_mob);
-        Ok(mobs.map(|family| family.name).collect())
-    }
-
-    /// Each of [`families`](Self::families), with the names and values of its settings.
-    pub async fn family_settings(&self, table: &str) -> Result<Vec<(Bytes, Vec<(Bytes, Bytes)>)>> {
-        let families = self.family_schemas(table).await?.into_iter();
-        Ok(families
-            .map(|family| (family.name, family.settings))
-            .collect())
+    pub async fn families(&self, table: &str) -> Result<Vec<Family>> {
+        let (cluster, table) = (&self.cluster, table_name(table)?);
+        let (request, mut retry) = (DescribeTable(table), cluster.retry("describe", table));
+        match retry.run(|by| cluster.ask_master(&request, by)).await? {
+            Some(families) => Ok(families),
+            None => Err(retry.error(Fault::fatal(ErrorKind::TableNotFound, "no such table"))),
+        }
     }
 
     /// The size of every open region of the cluster, by [`Region::name`](crate::Region::name), as
@@ -116,15 +104,6 @@ impl Client {
         let (cluster, table) = (&self.cluster, table_name(table)?);
         let mut retry = cluster.retry("look for", table);
         retry.run(|by| cluster.has_regions(table, by)).await
-    }
-
-    async fn family_schemas(&self, table: &str) -> Result<Vec<Family>> {
-        let (cluster, table) = (&self.cluster, table_name(table)?);
-        let (request, mut retry) = (DescribeTable(table), cluster.retry("describe", table));
-        match retry.run(|by| cluster.ask_master(&request, by)).await? {
-            Some(families) => Ok(families),
-            None => Err(retry.error(Fault::fatal(ErrorKind::TableNotFound, "no such table"))),
-        }
     }
 
     /// The times, in milliseconds since 1970, between which the live region servers' clocks lie:

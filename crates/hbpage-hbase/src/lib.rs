@@ -59,6 +59,6 @@ pub use hbpage_common::{Cell, Error, ErrorKind, Result, Row};
 pub use protocol::Abilities;
 pub use provenance::{CellKind, Provenance};
 pub use regions::{Region, RegionHistory};
-pub use rpc::{RegionLoad, RegionSize};
+pub use rpc::{Family, RegionLoad, RegionSize};
 pub use scan::{Batch, Scan, Scanner};
 pub use write::Mutation;

@@ -249,9 +249,13 @@ pub(crate) struct ListTables;
 /// Asks the master for a table's families.
 pub(crate) struct DescribeTable<'a>(pub &'a str);
 
-pub(crate) struct Family {
+/// A column family of a table.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Family {
+    /// Its name.
     pub name: Bytes,
-    /// Whether it keeps large values in files of their own.
+    /// Whether it keeps large values in files of their own, so that a filter sees only references.
     pub is_mob: bool,
     /// Each setting's name and value.
     pub settings: Vec<(Bytes, Bytes)>,

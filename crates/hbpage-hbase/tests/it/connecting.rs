@@ -65,7 +65,7 @@ async fn every_kind_of_address_leads_to_the_same_cluster() {
         client.ping().await.unwrap();
         assert_eq!(client.cluster_id().await.unwrap(), id);
         assert_eq!(read_keys(&client, scan(&table, |_| {})).await, ["a"]);
-        assert_eq!(client.families(table.name()).await.unwrap(), ["d"]);
+        assert_eq!(family_names(&client, table.name()).await, ["d"]);
     }
 }
 

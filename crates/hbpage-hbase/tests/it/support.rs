@@ -93,3 +93,8 @@ pub fn assert_says(error: &hbpage_hbase::Error, kind: hbpage_hbase::ErrorKind, p
         assert!(message.contains(part), "{part:?} is not in: {message}");
     }
 }
+
+pub async fn family_names(client: &Client, table: &str) -> Vec<bytes::Bytes> {
+    let families = client.families(table).await.unwrap();
+    families.into_iter().map(|family| family.name).collect()
+}

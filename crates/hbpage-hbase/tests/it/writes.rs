@@ -38,7 +38,7 @@ async fn tables_are_created_listed_and_dropped() {
             .unwrap()
     );
     assert!(client.list_tables().await.unwrap().contains(&name));
-    assert_eq!(client.families(&name).await.unwrap(), ["d", "e"]);
+    assert_eq!(family_names(&client, &name).await, ["d", "e"]);
     let regions = client.regions(&name).await.unwrap();
     let starts: Vec<_> = regions.iter().map(|region| &region.start[..]).collect();
     assert_eq!(starts, [&b""[..], b"c", b"m"]);

@@ -1,19 +1,17 @@
 //! A table's families and regions, from the master and `hbase:meta`.
 
-use hbpage_hbase::{Client, ErrorKind};
+use bytes::Bytes;
+use hbpage_hbase::{Client, ErrorKind, Family};
 use hbpage_model::Result;
 use hbpage_model::value::escape_bytes;
 
 use crate::{FamilyDescription, RegionDescription, TableDescription};
 
 pub(super) async fn families(client: &Client, table: &str) -> Result<Vec<FamilyDescription>> {
-    let families = unless_denied(client.family_settings(table).await)?;
-    let describe = |(name, settings): (bytes::Bytes, Vec<(bytes::Bytes, bytes::Bytes)>)| {
-        let settings = settings.iter();
-        FamilyDescription::new(
-            &name,
-            settings.map(|(name, value)| (escape_bytes(name), escape_bytes(value))),
-        )
+    let families = unless_denied(client.families(table).await)?;
+    let describe = |family: Family| {
+        let escaped = |(name, value): &(Bytes, Bytes)| (escape_bytes(name), escape_bytes(value));
+        FamilyDescription::new(&family.name, family.settings.iter().map(escaped))
     };
     Ok(families.into_iter().map(describe).collect())
 }
@@ -39,7 +37,7 @@ pub(super) async fn table(client: &Client, table: &str) -> Result<TableDescripti
 }
 
 /// Under access control, a user who may read a table may still be refused what the master knows.
-fn unless_denied<T: Default>(answer: hbpage_hbase::Result<T>) -> Result<T> {
+pub(super) fn unless_denied<T: Default>(answer: hbpage_hbase::Result<T>) -> Result<T> {
     match answer {
         Err(error) if error.kind() == ErrorKind::Denied => Ok(T::default()),
         answer => Ok(answer?),

@@ -56,11 +56,8 @@ impl HBase {
     }
 
     async fn summarize(&self, name: String) -> Result<TableInfo> {
-        // Under AccessController, a user who may read a table may still be refused its schema.
-        let families = match self.client.families(&name).await {
-            Err(error) if error.kind() == hbpage_hbase::ErrorKind::Denied => Vec::new(),
-            families => families?,
-        };
+        let families = describe::unless_denied(self.client.families(&name).await)?;
+        let families: Vec<_> = families.into_iter().map(|family| family.name).collect();
         let regions = self.client.fresh_regions(&name).await?.len();
         Ok(TableInfo::new(name, &families, regions))
     }

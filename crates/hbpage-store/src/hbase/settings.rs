@@ -72,8 +72,9 @@ pub(super) fn ask_for_mob_families(client: &Client, selection: &Selection) {
         let (client, table) = (client.clone(), selection.table.clone());
         let answer = selection.notes.mob_families.clone();
         AbortOnDropHandle::new(tokio::spawn(async move {
-            if let Ok(families) = client.mob_families(&table).await {
-                answer.get_or_init(|| families);
+            if let Ok(families) = client.families(&table).await {
+                let mobs = families.into_iter().filter(|family| family.is_mob);
+                answer.get_or_init(|| mobs.map(|family| family.name).collect());
             }
         }))
     });
