@@ -17,6 +17,13 @@ load() {
   source "$dir/state"
 }
 
+claim() {
+  mkdir -p "$1"
+  [[ -z $(ls -A "$1") ]] || die "$1 is not empty; name a new directory"
+  dir=$(cd "$1" && pwd)
+  chmod 700 "$dir"
+}
+
 # Turns NAME=VALUE lines into hbase-site.xml, where the last value of a name wins.
 site_xml() {
   echo '<configuration>'
@@ -73,9 +80,14 @@ launch() {
   detach "$node" exec "$java" "${modules[@]}" "${tuning[@]}" "${flags[@]}" \
     "-Dtestbed.node=$dir/$node" -Djava.net.preferIPv4Stack=true -Dzookeeper.admin.enableServer=false \
     -cp "$dir/conf:$node_classes:$jars$extra_classpath" "${main[@]}"
-  echo $! >"$dir/$node.pid"
+  remember "$node"
+}
+
+# Records the process that was detached last as this node.
+remember() {
   local tries=0
-  until running "$node" || ((++tries > 100)); do sleep 0.05; done
+  echo $! >"$dir/$1.pid"
+  until running "$1" || ((++tries > 100)); do sleep 0.05; done
 }
 
 # Looks at the command line too, since the number of a process that ended may be given to another.
@@ -114,14 +126,14 @@ show_complaints() {
   done
 }
 
-# The control process publishes its port once the cluster serves tables.
+# Takes the name of what is starting, and a command that succeeds once it serves.
 await_ready() {
   local deadline=$((SECONDS + 300)) node
-  until [[ -f $dir/control.port ]]; do
+  until "${@:2}"; do
     for node in "${nodes[@]}"; do
       if ! running "$node" || ((SECONDS > deadline)); then
         show_complaints >&2
-        die "HBase $version did not start; the last complaints in its logs are above"
+        die "$1 did not start; the last complaints in its logs are above"
       fi
     done
     sleep 0.5
@@ -155,10 +167,7 @@ start() {
   node_classes=$(server_classes)
   read -ra ports < <(java -cp "$node_classes" server.FreePorts 4)
 
-  mkdir -p "$target"
-  [[ -z $(ls -A "$target") ]] || die "$target is not empty; name a new directory"
-  dir=$(cd "$target" && pwd)
-  chmod 700 "$dir"
+  claim "$target"
   [[ $version != 0.94.* ]] || prepare_old
   declare -p version server_java processes flags tuning extra_classpath nodes ports client_jars \
     server_jars node_classes | sed -E 's/^declare -[-a] //' >"$dir/state"
@@ -166,7 +175,7 @@ start() {
   configure
   for node in "${nodes[@]}"; do launch "$node"; done
   [[ -z $owner ]] || detach owner stop_after "$owner"
-  await_ready
+  await_ready "HBase $version" test -f "$dir/control.port"
   trap - EXIT
   cat "$dir/env"
 }
