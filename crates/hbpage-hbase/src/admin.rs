@@ -224,7 +224,7 @@ impl Cluster {
 }
 
 /// The pauses between polls, as long as they end before `deadline`.
-fn polls(deadline: Instant) -> impl Iterator<Item = Duration> {
+pub(crate) fn polls(deadline: Instant) -> impl Iterator<Item = Duration> {
     let pauses = std::iter::successors(Some(FIRST_POLL), |pause| {
         Some(SLOWEST_POLL.min(*pause * 5 / 4))
     });

@@ -54,6 +54,10 @@ exchanges! {
     Master: ListRegionSizes => HashMap<Bytes, RegionSize>;
     Master: StartProcedure<'_> => Option<u64>;
     Master: PollProcedure => ProcedureState;
+    Master: TakeSnapshot<'_> => ();
+    Master: PollSnapshot<'_> => bool;
+    Master: ListSnapshots => Vec<Snapshot>;
+    Master: DeleteSnapshot<'_> => ();
 }
 
 /// A Java exception on a server.
@@ -311,6 +315,32 @@ pub(crate) enum ProcedureState {
     Finished(Result<(), Exception>),
     Lost,
 }
+
+/// A snapshot, as the master lists it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// Its name.
+    pub name: String,
+    /// The table that it is of.
+    pub table: String,
+    /// When it was taken, in milliseconds since 1970.
+    pub created: i64,
+    /// How many seconds after that the master deletes it.
+    pub ttl: Option<u64>,
+}
+
+/// Asks the master to start a flush snapshot. The master sets its time.
+pub(crate) struct TakeSnapshot<'a>(pub &'a Snapshot);
+
+/// Asks the master whether a snapshot is complete.
+pub(crate) struct PollSnapshot<'a>(pub &'a Snapshot);
+
+/// Asks the master for the complete snapshots.
+pub(crate) struct ListSnapshots;
+
+/// Asks the master to delete the snapshot of this name.
+pub(crate) struct DeleteSnapshot<'a>(pub &'a str);
 
 /// What a row of `hbase:meta` says of a region.
 pub(crate) struct RegionInfo {

@@ -1,5 +1,6 @@
 //! Client settings, under HBase's own names.
 
+mod files;
 mod passwords;
 mod reporter;
 mod security;
@@ -62,6 +63,7 @@ pub struct Config {
     pub(crate) kerberos: KerberosSettings,
     pub(crate) tls: TlsSettings,
     rewrites: HashMap<(String, Option<u16>), (String, Option<u16>)>,
+    files: files::FileSettings,
 }
 
 impl Default for Config {
@@ -90,6 +92,7 @@ impl Default for Config {
             kerberos: KerberosSettings::default(),
             tls: TlsSettings::default(),
             rewrites: HashMap::new(),
+            files: files::FileSettings::default(),
         }
     }
 }
@@ -107,7 +110,9 @@ impl Config {
     ///
     /// `hbase.client.scanner.caching` is among those: a file's value is meant for other clients.
     pub fn from_site_xml(path: &Path) -> Result<Self> {
-        site_xml::read(path)
+        let mut config = site_xml::read(path)?;
+        config.files.site = Some((path.to_owned(), config.address()));
+        Ok(config)
     }
 
     /// Calls `tell` every 15 seconds or so while an operation has been failing for some seconds
@@ -125,7 +130,7 @@ impl Config {
         })
     }
 
-    /// A URI or a `name=value` setting, with `***` in place of each password.
+    /// A URI or a `name=value` setting, with `***` in place of each password or key.
     ///
     /// ```
     /// let uri = "hbase+zk://zk1?hbase.rpc.tls.keystore.password=secret&hbase.rpc.timeout=5";
@@ -162,9 +167,13 @@ impl Config {
 
     /// Changes one setting, such as `hbase.rpc.timeout`.
     ///
-    /// Fails on a wrong value, and on a name that this client does not know.
+    /// Fails on a wrong value, and on a name that this client does not know. `hbase.rootdir` and
+    /// Hadoop's settings are only kept, for [`Config::file_settings`].
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
-        settings::apply(self, name.trim(), value.trim())
+        match (name.trim(), value.trim()) {
+            (name, value) if files::is_for_files(name) => self.files.set(name, value),
+            (name, value) => settings::apply(self, name, value),
+        }
     }
 
     /// Dials `address` wherever the cluster advertises `name`, as Docker and tunnels need.

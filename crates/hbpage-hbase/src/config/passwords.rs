@@ -1,9 +1,18 @@
-//! Keeps the passwords in addresses and settings out of messages.
+//! Keeps the passwords and keys in addresses and settings out of messages.
 
 use std::ops::Range;
 
 /// How the name of every setting begins. Any other `&` after a password may be a part of it.
-const NEXT_SETTING: [&str; 2] = ["&hbase.", "&zookeeper."];
+const SETTINGS: [&str; 6] = ["hbase.", "zookeeper.", "fs.", "dfs.", "hadoop.", "ipc."];
+/// How the name of a setting ends if its value is secret.
+const SECRETS: [&str; 6] = [
+    "password",
+    "secret",
+    ".key",
+    "secretkey",
+    "accesskey",
+    ".token",
+];
 
 pub(super) fn hide(text: &str) -> String {
     let mut text = text.to_owned();
@@ -36,31 +45,32 @@ pub(super) fn check_placement(uri: &str) -> Result<(), &'static str> {
     Ok(())
 }
 
-/// Where the text after each `password=` or `password:` lies.
+/// Where the value of each secret setting lies, after its `=` or `:`.
 fn values(text: &str) -> Vec<Range<usize>> {
     let lower = text.to_ascii_lowercase();
     let mut values: Vec<Range<usize>> = Vec::new();
-    for (at, word) in lower.match_indices("password") {
-        let start = at + word.len() + 1;
+    for (at, _) in lower.match_indices(['=', ':']) {
         let is_in_last = values.last().is_some_and(|last| at < last.end);
-        if !is_in_last && lower[at + word.len()..].starts_with(['=', ':']) {
-            let ends = NEXT_SETTING
-                .iter()
-                .filter_map(|next| lower[start..].find(next));
-            values.push(start..ends.min().map_or(lower.len(), |end| start + end));
+        if !is_in_last && SECRETS.iter().any(|word| lower[..at].ends_with(word)) {
+            let length = next_setting(&lower[at..], '&');
+            values.push(at + 1..at + length);
         }
     }
     values
+}
+
+/// Where the first `separator` is that a setting follows, or else the end of `text`.
+fn next_setting(text: &str, separator: char) -> usize {
+    let mut places = text.match_indices(separator).map(|(at, _)| at);
+    let found = places.find(|at| SETTINGS.iter().any(|name| text[at + 1..].starts_with(name)));
+    found.unwrap_or(text.len())
 }
 
 /// Where the `user:password` of `scheme://user:password@host` lies.
 fn user_info(uri: &str) -> Option<Range<usize>> {
     let start = uri.find("://").map_or(0, |at| at + "://".len());
     // A setting's value, such as a Kerberos principal, may hold `@` too.
-    let settings = ["?hbase.", "?zookeeper."]
-        .iter()
-        .filter_map(|first| uri.find(first));
-    let before_settings = uri.get(start..settings.min().unwrap_or(uri.len()))?;
+    let before_settings = uri.get(start..next_setting(uri, '?'))?;
     let user = &before_settings[..before_settings.rfind('@')?];
     let has_password = user.split(['/', '?', '=']).next()?.contains(':');
     has_password.then_some(start..start + user.len())
@@ -92,6 +102,10 @@ mod tests {
             (format!("a:2181?{name}=s3cret"), false),
             ("hbase+zk://a?PASSWORD=s3cret".into(), false),
             ("hbase+zk://ann:s3cret@a".into(), false),
+            (
+                "hbase+zk://a?fs.x.key=s3cret&fs.x.token=s3cret".into(),
+                true,
+            ),
             ("hbase+rpc://ann:s3/cr@e?t@a".into(), false),
         ] {
             let config = Config::from_uri(&uri);

@@ -1,6 +1,6 @@
 //! Reads Hadoop's XML configuration format.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
@@ -37,7 +37,7 @@ pub(super) fn read(path: &Path) -> Result<Config> {
         let Some(Property { value, place }) = site.properties.get(*name) else {
             continue;
         };
-        let value = variables::expand(value, |name| Some(&site.properties.get(name)?.value));
+        let value = site.expand(value);
         config.set(name, &value).map_err(|cause| {
             let undefined = variables::first(&value)
                 .map(|(_, variable)| format!("; ${{{variable}}} is not defined"));
@@ -51,7 +51,25 @@ pub(super) fn read(path: &Path) -> Result<Config> {
     Ok(config)
 }
 
+/// The wanted settings of several files, of which a later one overrides an earlier one.
+pub(super) fn read_values(
+    files: impl Iterator<Item = PathBuf>,
+    is_wanted: fn(&str) -> bool,
+) -> Result<BTreeMap<String, String>> {
+    let mut site = Site::default();
+    for file in files {
+        site.add_file(&file)?;
+    }
+    let wanted = site.properties.iter().filter(|(name, _)| is_wanted(name));
+    let values = wanted.map(|(name, property)| (name.clone(), site.expand(&property.value)));
+    Ok(values.collect())
+}
+
 impl Site {
+    fn expand(&self, value: &str) -> String {
+        variables::expand(value, |name| Some(&self.properties.get(name)?.value))
+    }
+
     fn add_file(&mut self, path: &Path) -> Result<()> {
         let refuse =
             |cause: &dyn Display| Error::config(format!("cannot read {}: {cause}", path.display()));

@@ -35,6 +35,8 @@ pub struct Abilities {
     /// The master reports on a change to a table, and meta holds the table's state. Otherwise
     /// ZooKeeper holds that, and shows when the change is done.
     pub(crate) procedures: bool,
+    /// The master takes snapshots in a format that can be read.
+    pub(crate) snapshots: bool,
     /// The longest reply that is accepted, in bytes.
     pub(crate) max_reply: usize,
     /// The most writes to send in one request.

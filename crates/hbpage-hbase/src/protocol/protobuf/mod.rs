@@ -8,6 +8,7 @@ mod messages;
 mod region;
 mod rights;
 mod scan;
+mod snapshot;
 mod write;
 
 use bytes::Bytes;
@@ -35,6 +36,7 @@ pub(super) static ABILITIES: Abilities = Abilities {
     namespaces: true,
     secure_logins: true,
     procedures: true,
+    snapshots: true,
     max_reply: MAX_REPLY,
     // Servers complain above 5,000.
     max_writes: 2500,

@@ -15,7 +15,8 @@ pub(super) use stored::{stored_cluster_id, stored_region, stored_server, stored_
 
 use super::{Abilities, Encoded, MAX_REPLY, Payload, lacks};
 use crate::rpc::{
-    CheckReadRight, Exchange, FindMaster, FindMeta, GetClusterId, ListLoads, PollProcedure,
+    CheckReadRight, DeleteSnapshot, Exchange, FindMaster, FindMeta, GetClusterId, ListLoads,
+    ListSnapshots, PollProcedure, PollSnapshot, TakeSnapshot,
 };
 use crate::wire::Malformed;
 use data::Writer;
@@ -32,6 +33,7 @@ pub(super) static ABILITIES: Abilities = Abilities {
     namespaces: false,
     secure_logins: false,
     procedures: false,
+    snapshots: false,
     max_reply: MAX_REPLY,
     max_writes: 2500,
     meta_region: Bytes::from_static(b".META.,,1"),
@@ -53,7 +55,11 @@ lacks!(
     FindMaster,
     GetClusterId,
     ListLoads<'_>,
-    PollProcedure
+    PollProcedure,
+    TakeSnapshot<'_>,
+    PollSnapshot<'_>,
+    ListSnapshots,
+    DeleteSnapshot<'_>
 );
 
 /// A call whose `count` arguments are written by `arguments`. The server picks among methods of

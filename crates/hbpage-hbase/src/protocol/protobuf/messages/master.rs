@@ -165,3 +165,29 @@ pub(crate) struct FamilyLoad {
     #[prost(uint64, required, tag = "2")]
     pub flushed: u64,
 }
+
+/// With no type, it is a flush snapshot.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct SnapshotDescription {
+    #[prost(string, required, tag = "1")]
+    pub name: String,
+    #[prost(string, tag = "2")]
+    pub table: String,
+    #[prost(int64, tag = "3")]
+    pub created: i64,
+    #[prost(int64, tag = "8")]
+    pub ttl: i64,
+}
+
+/// The request of each call about one snapshot, and the reply to `GetCompletedSnapshots`.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Snapshots {
+    #[prost(message, repeated, tag = "1")]
+    pub snapshots: Vec<SnapshotDescription>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct SnapshotProgress {
+    #[prost(bool, tag = "1")]
+    pub is_done: bool,
+}
