@@ -39,6 +39,11 @@ impl Table {
         &self.stored.layout
     }
 
+    /// The store that holds it.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     /// One page of the query's rows. Pass an [`At`](crate::At) for 20 rows, or a [`PageRequest`].
     pub async fn page(&self, query: &Query, request: impl Into<PageRequest>) -> Result<Page> {
         self.stored.pager(query)?.page(request.into()).await

@@ -2,6 +2,7 @@
 
 mod cells;
 mod differences;
+mod opening;
 mod rows;
 
 use std::sync::Arc;
@@ -24,39 +25,20 @@ type Files = hbpage_hfile::Snapshot;
 /// A read ends once it has decoded this much, so that it holds its thread only for milliseconds.
 const MOST_DECODED_BYTES: u64 = 32 << 20;
 
+/// One snapshot of a root directory, or the root alone, which can only list them. Clones share
+/// their open files.
+#[derive(Clone)]
 pub struct Snapshot {
     root: Storage,
-    name: String,
+    name: Option<Arc<str>>,
+    /// The creation time that it must have.
+    created: Option<i64>,
     ignores_cell_acls: bool,
     /// Opened at the first use and never again, so no answer mixes two snapshots of one name.
-    files: OnceCell<Arc<Files>>,
+    files: Arc<OnceCell<Arc<Files>>>,
 }
 
 impl Snapshot {
-    /// This does no I/O.
-    pub fn new(root: Storage, name: &str, ignores_cell_acls: bool) -> Result<Self> {
-        SnapshotInfo::check_name(name)?;
-        Ok(Self {
-            root,
-            name: name.to_owned(),
-            ignores_cell_acls,
-            files: OnceCell::new(),
-        })
-    }
-
-    /// The snapshot that this store reads, even if its name has been taken again since.
-    pub async fn info(&self) -> Result<&SnapshotInfo> {
-        Ok(&self.files().await?.manifest.info)
-    }
-
-    async fn files(&self) -> Result<&Arc<Files>> {
-        let open = async || {
-            let files = Files::open(&self.root, &self.name, self.ignores_cell_acls);
-            files.await.map(Arc::new)
-        };
-        Ok(self.files.get_or_try_init(open).await?)
-    }
-
     async fn files_of(&self, table: &str) -> Result<&Arc<Files>> {
         let files = self.files().await?;
         let SnapshotInfo {
@@ -202,7 +184,12 @@ impl Backend for Snapshot {
     }
 
     fn ping(&self) -> BoxFuture<'_, Result<()>> {
-        Box::pin(async { Ok(SnapshotInfo::read(&self.root, &self.name).await.map(drop)?) })
+        Box::pin(async {
+            match &self.name {
+                Some(name) => Ok(SnapshotInfo::read(&self.root, name).await.map(drop)?),
+                None => self.list().await.map(drop),
+            }
+        })
     }
 
     fn change_log(&self) -> &dyn ChangeLog {

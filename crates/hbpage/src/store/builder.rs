@@ -7,11 +7,14 @@ use std::sync::Arc;
 use hbpage_engine::rank::MapCache;
 use hbpage_hbase::{Client, Config};
 use hbpage_model::{Error, ErrorKind, Result};
+use hbpage_store::backend::Backend;
 use hbpage_store::{Embedded, HBase};
 
 use super::Store;
+use super::snapshots::Files;
 
 const DEFAULT_FILE: &str = "hbpage.db";
+pub(super) const ROOT_DIRECTORY: &str = "hbase.rootdir";
 
 /// How to open a [`Store`].
 ///
@@ -32,11 +35,15 @@ pub struct StoreBuilder {
     cache_dir: Option<PathBuf>,
     bookmark_rows: Option<u64>,
     on_long_retry: Option<fn(&str)>,
+    snapshot: Option<String>,
+    ignores_cell_acls: bool,
 }
 
 impl StoreBuilder {
     /// `hbase+zk://zk1:2181,zk2:2181/hbase`, `hbase+rpc://host:16020`, the path of an
-    /// `hbase-site.xml`, or a path ending in `.db` for an embedded store.
+    /// `hbase-site.xml`, or a path ending in `.db` for an embedded store. For a
+    /// [`snapshot`](Self::snapshot) it may also be a root directory: `file:///backup/hbase`,
+    /// `hdfs://nn:8020/hbase` or `s3://bucket/hbase`.
     ///
     /// A URI is laid over `$HBASE_CONF_DIR/hbase-site.xml`, if that variable is set.
     /// The default is HBase if `hbase.zookeeper.quorum` is set, and otherwise `hbpage.db`.
@@ -45,7 +52,7 @@ impl StoreBuilder {
         self
     }
 
-    /// A client setting, by HBase's name for it. It overrides the address and the XML file.
+    /// A client setting, by HBase's or Hadoop's name for it. It overrides the address and the XML file.
     pub fn setting(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.push((name.into(), value.into()));
         self
@@ -54,6 +61,20 @@ impl StoreBuilder {
     /// Dials `address` for a host that the cluster advertises as `name`. Either may have a port.
     pub fn resolve(mut self, name: impl Into<String>, address: impl Into<String>) -> Self {
         self.hosts.push((name.into(), address.into()));
+        self
+    }
+
+    /// Reads this snapshot's files in place of the live tables. They are under the address, if that
+    /// is a root directory, and otherwise under `hbase.rootdir`. Needs the feature `snapshots`.
+    pub fn snapshot(mut self, name: impl Into<String>) -> Self {
+        self.snapshot = Some(name.into());
+        self
+    }
+
+    /// Whether a snapshot shows cells that have an ACL of their own. Files bypass those ACLs, so by
+    /// default such a cell is an error.
+    pub fn ignore_cell_acls(mut self, ignore: bool) -> Self {
+        self.ignores_cell_acls = ignore;
         self
     }
 
@@ -90,15 +111,20 @@ impl StoreBuilder {
                 .extension()
                 .is_some_and(|found| found.eq_ignore_ascii_case(extension))
         };
-        let (mut config, file) = match self.address.as_deref() {
-            None => (Config::default(), None),
-            Some(uri) if uri.contains("://") => (over_site_xml(uri)?, None),
-            Some(path) if has_extension(path, "xml") => {
-                (Config::from_site_xml(Path::new(path))?, None)
+        let (mut config, place) = match self.address.as_deref() {
+            None => (Config::default(), Place::Cluster),
+            Some(uri) if is_root(uri) => (default_site()?, Place::Root(uri)),
+            Some(uri) if uri.contains("://") => {
+                let mut config = default_site()?;
+                config.set_uri(uri)?;
+                (config, Place::Cluster)
             }
-            Some(path) if has_extension(path, "db") => (Config::default(), Some(path)),
+            Some(path) if has_extension(path, "xml") => {
+                (Config::from_site_xml(Path::new(path))?, Place::Cluster)
+            }
+            Some(path) if has_extension(path, "db") => (Config::default(), Place::File(path)),
             Some(other) => {
-                let forms = "hbase+zk://HOST:2181/hbase, hbase+rpc://HOST:16020, the path of an hbase-site.xml, or a path ending in .db";
+                let forms = "hbase+zk://HOST:2181/hbase, hbase+rpc://HOST:16020, the path of an hbase-site.xml, or a path ending in .db; for snapshots, also file:///DIRECTORY, hdfs://… or s3://…";
                 let other = Config::hide_passwords(other);
                 return Err(Error::new(
                     ErrorKind::Config,
@@ -115,35 +141,66 @@ impl StoreBuilder {
         if let Some(tell) = self.on_long_retry {
             config.on_long_retry(tell);
         }
-        let maps = Arc::new(MapCache::new(self.cache_dir, self.bookmark_rows));
-        if let Some(path) =
-            file.or((self.address.is_none() && !config.has_quorum()).then_some(DEFAULT_FILE))
-        {
-            let backend = Arc::new(Embedded::open(Path::new(path), self.create)?);
-            return Ok(Store {
-                backend,
-                maps,
-                releases: Default::default(),
-                address: path.into(),
-                client: None,
-            });
-        }
-        let quorum = self
-            .settings
-            .iter()
-            .rfind(|(name, _)| name == "hbase.zookeeper.quorum");
-        let address = (self.address.as_deref().map(Config::hide_passwords))
-            .or_else(|| quorum.map(|(_, hosts)| format!("hbase+zk://{hosts}")))
-            .unwrap_or_else(|| config.address());
-        let client = Client::new(config)?;
-        Ok(Store {
-            backend: Arc::new(HBase::new(client.clone())),
-            maps,
+        let given = |wanted| {
+            let last = self.settings.iter().rfind(|(name, _)| name == wanted);
+            last.map(|(_, value)| value.as_str())
+        };
+        let place = match place {
+            Place::Cluster if self.address.is_none() && !config.has_quorum() => {
+                given(ROOT_DIRECTORY).map_or(Place::File(DEFAULT_FILE), Place::Root)
+            }
+            place => place,
+        };
+        let files = Files::new(config.clone(), self.ignores_cell_acls);
+        let (backend, client, address): (Arc<dyn Backend>, _, _) = match place {
+            Place::File(path) if self.snapshot.is_some() => return Err(no_snapshots(path)),
+            Place::File(path) => {
+                let embedded = Embedded::open(Path::new(path), self.create)?;
+                (Arc::new(embedded), None, path.into())
+            }
+            Place::Root(uri) => (files.open_root(uri)?, None, uri.into()),
+            Place::Cluster => {
+                let address = (self.address.as_deref().map(Config::hide_passwords))
+                    .or_else(|| Some(format!("hbase+zk://{}", given("hbase.zookeeper.quorum")?)))
+                    .unwrap_or_else(|| config.address());
+                let client = Client::new(config)?;
+                (Arc::new(HBase::new(client.clone())), Some(client), address)
+            }
+        };
+        let store = Store {
+            backend,
+            maps: Arc::new(MapCache::new(self.cache_dir, self.bookmark_rows)),
             releases: Default::default(),
             address: address.into(),
-            client: Some(client),
-        })
+            client,
+            files,
+        };
+        match &self.snapshot {
+            Some(name) => store.snapshot(name),
+            None => Ok(store),
+        }
     }
+}
+
+/// What an address stands for.
+enum Place<'a> {
+    Cluster,
+    /// An embedded store.
+    File(&'a str),
+    /// A copy of `hbase.rootdir`, or that directory itself.
+    Root(&'a str),
+}
+
+fn is_root(address: &str) -> bool {
+    let scheme = address.split_once(":/").unwrap_or_default().0;
+    ["file", "hdfs", "viewfs", "s3", "s3a"].contains(&&*scheme.to_ascii_lowercase())
+}
+
+pub(super) fn no_snapshots(path: &str) -> Error {
+    Error::request(format!(
+        "{path} is an embedded store, which has no snapshots; name a cluster or a root directory \
+         as the store"
+    ))
 }
 
 impl fmt::Debug for StoreBuilder {
@@ -160,19 +217,18 @@ impl fmt::Debug for StoreBuilder {
             .field("create", &self.create)
             .field("cache_dir", &self.cache_dir)
             .field("bookmark_rows", &self.bookmark_rows)
+            .field("snapshot", &self.snapshot)
             .finish()
     }
 }
 
 /// HBase's own tools find their settings, such as those for Kerberos, by the same variable.
-fn over_site_xml(uri: &str) -> Result<Config> {
+fn default_site() -> Result<Config> {
     let directory = std::env::var_os("HBASE_CONF_DIR").filter(|directory| !directory.is_empty());
-    let mut config = match directory {
+    Ok(match directory {
         Some(directory) => Config::from_site_xml(&Path::new(&directory).join("hbase-site.xml"))?,
         None => Config::default(),
-    };
-    config.set_uri(uri)?;
-    Ok(config)
+    })
 }
 
 #[cfg(test)]

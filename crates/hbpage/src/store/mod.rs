@@ -1,6 +1,8 @@
-//! The public handle on a cluster or an embedded file, from which tables are made.
+//! The public handle on a cluster, a snapshot or an embedded file, from which tables are made.
 
 mod builder;
+#[cfg_attr(not(feature = "snapshots"), path = "no_snapshots.rs")]
+mod snapshots;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,7 +17,8 @@ use hbpage_store::backend::Backend;
 
 pub use builder::StoreBuilder;
 
-/// A cluster or an embedded store. Clones share its connections and page maps, so open it once.
+/// A cluster, a snapshot or an embedded store. Clones share its connections and page maps, so open
+/// it once.
 #[derive(Clone)]
 pub struct Store {
     pub(crate) backend: Arc<dyn Backend>,
@@ -24,6 +27,8 @@ pub struct Store {
     pub(crate) releases: TaskTracker,
     address: Arc<str>,
     client: Option<hbpage_hbase::Client>,
+    #[cfg_attr(not(feature = "snapshots"), expect(dead_code))]
+    files: snapshots::Files,
 }
 
 impl Store {
@@ -49,7 +54,7 @@ impl Store {
         &self.address
     }
 
-    /// The underlying client, if the store is HBase.
+    /// The underlying client, if the store was opened with a cluster's address.
     pub fn hbase(&self) -> Option<&hbpage_hbase::Client> {
         self.client.as_ref()
     }

@@ -1,0 +1,33 @@
+//! Refuses snapshots in a build without the feature `snapshots`.
+
+use std::sync::Arc;
+
+use hbpage_hbase::Config;
+use hbpage_model::{Error, ErrorKind, Result};
+use hbpage_store::backend::Backend;
+
+use super::Store;
+
+#[derive(Clone)]
+pub(super) struct Files;
+
+impl Files {
+    pub fn new(_: Config, _ignores_cell_acls: bool) -> Self {
+        Self
+    }
+
+    pub fn open_root(&self, _: &str) -> Result<Arc<dyn Backend>> {
+        Err(refusal())
+    }
+}
+
+impl Store {
+    pub(super) fn snapshot(&self, _: &str) -> Result<Self> {
+        Err(refusal())
+    }
+}
+
+fn refusal() -> Error {
+    let message = "this build reads no snapshots; turn on hbpage's cargo feature `snapshots`";
+    Error::new(ErrorKind::Config, message)
+}
