@@ -35,11 +35,7 @@ fn run(command: Command, context: &Context) -> Result {
             .enable_all()
             .build()?
     } else {
-        let workers = match command {
-            // One keeps up with the thread that writes, and each further one hoards freed replies.
-            Command::Export(_) => 1,
-            _ => std::thread::available_parallelism().map_or(1, usize::from),
-        };
+        let workers = std::thread::available_parallelism().map_or(1, usize::from);
         tokio::runtime::Builder::new_multi_thread()
             .worker_threads(workers.min(MAX_WORKER_THREADS))
             .enable_all()

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "arrow")]
 pub mod arrow;
+mod cores;
 pub mod export;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

@@ -12,7 +12,6 @@ use hbpage_model::{Field, Kind, Value};
 
 pub(super) struct Column {
     name: String,
-    data_type: DataType,
     values: Values,
 }
 
@@ -47,59 +46,51 @@ macro_rules! with_builder {
 }
 
 impl Column {
-    pub fn of(field: &Field) -> Self {
+    pub fn of(field: &Field, rows: usize) -> Self {
         let instants = |unit| DataType::Timestamp(unit, Some("UTC".into()));
         let values = match field.kind() {
-            Kind::Text => return Self::text(field.name()),
-            Kind::Bytes => Values::Bytes(BinaryBuilder::new()),
-            Kind::Int => Values::Int(Int64Builder::new()),
-            Kind::Float => Values::Float(Float64Builder::new()),
-            Kind::Bool => Values::Bool(BooleanBuilder::new()),
-            Kind::Date => Values::Date(Date32Builder::new()),
+            Kind::Text => return Self::text(field.name(), rows),
+            Kind::Bytes => Values::Bytes(BinaryBuilder::with_capacity(rows, 0)),
+            Kind::Int => Values::Int(Int64Builder::with_capacity(rows)),
+            Kind::Float => Values::Float(Float64Builder::with_capacity(rows)),
+            Kind::Bool => Values::Bool(BooleanBuilder::with_capacity(rows)),
+            Kind::Date => Values::Date(Date32Builder::with_capacity(rows)),
             Kind::Timestamp if field.has_nanoseconds() => Values::Nanos(
-                TimestampNanosecondBuilder::new().with_data_type(instants(TimeUnit::Nanosecond)),
+                TimestampNanosecondBuilder::with_capacity(rows)
+                    .with_data_type(instants(TimeUnit::Nanosecond)),
             ),
             Kind::Timestamp => Values::Micros(
-                TimestampMicrosecondBuilder::new().with_data_type(instants(TimeUnit::Microsecond)),
+                TimestampMicrosecondBuilder::with_capacity(rows)
+                    .with_data_type(instants(TimeUnit::Microsecond)),
             ),
             Kind::Decimal => {
                 let scale = field.scale().unwrap_or(USUAL_SCALE);
                 let decimals = DataType::Decimal128(PRECISION as u8, scale as i8);
-                Values::Decimal(Decimal128Builder::new().with_data_type(decimals), scale)
+                Values::Decimal(
+                    Decimal128Builder::with_capacity(rows).with_data_type(decimals),
+                    scale,
+                )
             }
         };
         Self::new(field.name(), values)
     }
 
-    pub fn text(name: &str) -> Self {
-        Self::new(name, Values::Text(StringBuilder::new()))
+    pub fn text(name: &str, rows: usize) -> Self {
+        Self::new(name, Values::Text(StringBuilder::with_capacity(rows, 0)))
     }
 
-    fn new(name: &str, mut values: Values) -> Self {
-        let empty = with_builder!(&mut values, builder => ArrayBuilder::finish(builder));
-        Self {
-            name: name.to_owned(),
-            data_type: empty.data_type().clone(),
-            values,
-        }
+    fn new(name: &str, values: Values) -> Self {
+        let name = name.to_owned();
+        Self { name, values }
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    pub fn field(&self) -> arrow_schema::Field {
-        arrow_schema::Field::new(&self.name, self.data_type.clone(), true)
-    }
-
-    /// Holds the next row's value exactly, or says why it cannot.
+    /// Holds the next row's value exactly, or gives `None`.
     #[inline]
-    pub fn push(&mut self, value: &Value<'_>) -> Result<(), String> {
-        self.push_exactly(value).ok_or_else(|| self.refusal(value))
-    }
-
-    #[inline]
-    fn push_exactly(&mut self, value: &Value<'_>) -> Option<()> {
+    pub fn push(&mut self, value: &Value<'_>) -> Option<()> {
         match (&mut self.values, value) {
             (values, Value::Null) => with_builder!(values, builder => builder.append_null()),
             (Values::Text(builder), Value::Text(text)) => builder.append_value(text),
@@ -118,14 +109,15 @@ impl Column {
         Some(())
     }
 
+    /// Why `value` could not be pushed, for a file in `format`.
     #[cold]
-    fn refusal(&self, value: &Value<'_>) -> String {
+    pub fn refusal(&self, format: &str, value: &Value<'_>) -> String {
         let limit = match self.values {
             Values::Decimal(_, scale) => Limit::Scale(scale),
             Values::Nanos(_) => Limit::Nanos,
             _ => Limit::Micros,
         };
-        limit.refusal("Arrow", &self.name, value)
+        limit.refusal(format, &self.name, value)
     }
 
     pub fn finish(&mut self) -> ArrayRef {

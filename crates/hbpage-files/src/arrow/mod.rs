@@ -8,16 +8,18 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use arrow_array::ArrayRef;
 pub use arrow_array::RecordBatch;
-use arrow_schema::Schema;
 pub use arrow_schema::SchemaRef;
+use arrow_schema::{Field, Schema};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
-
-use self::column::Column;
 use hbpage_engine::scan::Rows;
 use hbpage_model::raw::StoredRow;
-use hbpage_model::{Columns, Error, ErrorKind, Result, Row, escape_bytes};
+use hbpage_model::{Columns, Error, ErrorKind, Result, Row, Value, escape_bytes};
+
+use self::column::Column;
+use crate::cores::{self, side_by_side};
 
 /// A batch ends with the read that takes it past either of these.
 const BATCH_ROWS: usize = 1 << 16;
@@ -57,22 +59,43 @@ pub struct RecordBatches {
 impl RecordBatches {
     #[doc(hidden)]
     pub fn new(rows: Rows, options: &Options) -> Self {
-        let builder = Builder::new(rows.columns().clone(), options);
-        let schema = builder.schema.clone();
-        let batches = stream::try_unfold((rows, builder), async |(mut rows, mut builder)| {
-            let started = Instant::now();
-            while let Some(stored) = rows.next_stored().await? {
-                builder.push_all(stored)?;
-                if builder.is_full() || started.elapsed() >= BATCH_TIME {
+        let columns = rows.columns().clone();
+        let reads = stream::try_unfold(rows, async |mut rows| {
+            Ok(rows.next_stored().await?.map(|read| (read, rows)))
+        });
+        Self::of(reads.boxed(), columns, options)
+    }
+
+    pub(crate) fn of(
+        reads: BoxStream<'static, Result<Vec<StoredRow>>>,
+        columns: Columns,
+        options: &Options,
+    ) -> Self {
+        let misfit_columns = options.misfit_columns;
+        let schema = Builder::new(&columns, misfit_columns, 0).schema();
+        let gathered = stream::try_unfold(reads.fuse(), async |mut reads| {
+            let (mut rows, mut bytes, started) = (Vec::new(), 0, Instant::now());
+            while let Some(read) = reads.next().await.transpose()? {
+                bytes += read.iter().map(StoredRow::size).sum::<usize>();
+                rows.extend(read);
+                let is_late = !rows.is_empty() && started.elapsed() >= BATCH_TIME;
+                if is_late || rows.len() >= BATCH_ROWS || bytes >= BATCH_BYTES {
                     break;
                 }
             }
-            Ok(builder.finish().map(|batch| (batch, (rows, builder))))
+            Ok((!rows.is_empty()).then_some((rows, reads)))
         });
-        Self {
-            schema,
-            batches: batches.fuse().boxed(),
-        }
+        let own_schema = schema.clone();
+        let built = side_by_side(gathered, cores::jobs(), move |rows| {
+            let arrays = arrays(rows, columns, misfit_columns)?;
+            Ok(RecordBatch::try_new(own_schema, arrays)
+                .expect("each column has its field's type, and a value for every row"))
+        });
+        let until_an_error = stream::try_unfold(built.boxed(), async |mut built| {
+            Ok(built.next().await.transpose()?.map(|batch| (batch, built)))
+        });
+        let batches = until_an_error.fuse().boxed();
+        Self { schema, batches }
     }
 
     /// It follows from the layout, the selection and the options alone. Every column may be null.
@@ -95,77 +118,80 @@ impl fmt::Debug for RecordBatches {
     }
 }
 
-struct Builder {
-    selection: Columns,
-    schema: SchemaRef,
-    /// The selected columns, then any misfit columns.
-    columns: Vec<Column>,
-    rows: usize,
-    bytes: usize,
+fn arrays(
+    rows: Vec<StoredRow>,
+    mut columns: Columns,
+    misfit_columns: bool,
+) -> Result<Vec<ArrayRef>> {
+    let mut builder = Builder::new(&columns, misfit_columns, rows.len());
+    for stored in rows {
+        let row = Row::new(stored, columns);
+        match builder.push(&row, "Arrow") {
+            Err(unfit) => {
+                let message = format!("the row {}: {unfit}", escape_bytes(row.key()));
+                return Err(Error::new(ErrorKind::Record, message));
+            }
+            Ok((_, Some(error))) if !misfit_columns => return Err(row.refuse_as_misfit(&error)),
+            Ok(_) => columns = row.into_columns(),
+        }
+    }
+    Ok(builder.finish())
+}
+
+/// The columns of one batch, for Arrow and for Parquet.
+pub(crate) struct Builder {
+    selected: Vec<Column>,
+    of_misfits: Vec<Column>,
 }
 
 impl Builder {
-    fn new(selection: Columns, options: &Options) -> Self {
-        let extra = selection.misfit_names().iter();
-        let extra = extra.filter(|_| options.misfit_columns);
-        let columns: Vec<_> = (selection.iter().map(Column::of))
-            .chain(extra.map(|name| Column::text(name)))
-            .collect();
-        let fields = Vec::from_iter(columns.iter().map(Column::field));
+    /// With room for `rows` rows.
+    pub fn new(columns: &Columns, misfit_columns: bool, rows: usize) -> Self {
+        let extra = columns.misfit_names().iter().filter(|_| misfit_columns);
         Self {
-            selection,
-            schema: Arc::new(Schema::new(fields)),
-            columns,
-            rows: 0,
-            bytes: 0,
+            selected: columns.iter().map(|it| Column::of(it, rows)).collect(),
+            of_misfits: extra.map(|name| Column::text(name, rows)).collect(),
         }
     }
 
-    fn push_all(&mut self, rows: Vec<StoredRow>) -> Result<()> {
-        let mut selection = self.selection.clone();
-        for stored in rows {
-            self.rows += 1;
-            self.bytes += stored.size();
-            let row = Row::new(stored, selection);
-            self.push(&row)?;
-            selection = row.into_columns();
-        }
-        Ok(())
-    }
-
-    fn push(&mut self, row: &Row) -> Result<()> {
-        let mut unfit = None;
-        let error = row.decode(|index, value| {
-            if let Err(cause) = self.columns[index].push(&value) {
-                unfit.get_or_insert(cause);
+    /// Gives about how many bytes the row takes, and its error if it is a misfit. Fails if a value
+    /// does not fit its column, in words for a file in `format`.
+    #[inline]
+    pub fn push(&mut self, row: &Row, format: &str) -> Result<(usize, Option<String>), String> {
+        let (mut size, mut unfit) = (0, None);
+        let mut push = |column: &mut Column, value: Value<'_>| {
+            size += match &value {
+                Value::Null => size_of::<u16>(),
+                Value::Text(text) => size_of::<u64>() + text.len(),
+                Value::Bytes(bytes) => size_of::<u64>() + bytes.len(),
+                Value::Decimal(_) => size_of::<i128>(),
+                _ => size_of::<u64>(),
+            };
+            if column.push(&value).is_none() {
+                unfit.get_or_insert_with(|| column.refusal(format, &value));
             }
-        });
-        if let Some(cause) = unfit {
-            let message = format!("the row {}: {cause}", escape_bytes(row.key()));
-            return Err(Error::new(ErrorKind::Record, message));
-        }
-        let extra = &mut self.columns[self.selection.len()..];
-        if let (Some(error), []) = (&error, &*extra) {
-            return Err(row.refuse_as_misfit(error));
-        }
-        for column in extra {
+        };
+        let error = row.decode(|index, value| push(&mut self.selected[index], value));
+        for column in &mut self.of_misfits {
             let value = row.misfit_value(column.name(), error.as_deref());
-            (column.push(&value)).map_err(|cause| Error::new(ErrorKind::Record, cause))?;
+            push(column, value);
         }
-        Ok(())
+        unfit.map_or(Ok((size, error)), Err)
     }
 
-    fn is_full(&self) -> bool {
-        self.rows >= BATCH_ROWS || self.bytes >= BATCH_BYTES
+    pub fn finish(self) -> Vec<ArrayRef> {
+        self.into_columns().map(|mut it| it.finish()).collect()
     }
 
-    /// `None` if no row is held.
-    fn finish(&mut self) -> Option<RecordBatch> {
-        self.bytes = 0;
-        (std::mem::take(&mut self.rows) > 0).then(|| {
-            let arrays = self.columns.iter_mut().map(Column::finish).collect();
-            RecordBatch::try_new(self.schema.clone(), arrays)
-                .expect("each column has its field's type, and a value for every row")
-        })
+    pub fn schema(self) -> SchemaRef {
+        let field = |mut column: Column| {
+            let data_type = column.finish().data_type().clone();
+            Field::new(column.name(), data_type, true)
+        };
+        Arc::new(Schema::new(Vec::from_iter(self.into_columns().map(field))))
+    }
+
+    fn into_columns(self) -> impl Iterator<Item = Column> {
+        self.selected.into_iter().chain(self.of_misfits)
     }
 }

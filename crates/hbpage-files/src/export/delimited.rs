@@ -10,17 +10,16 @@ use hbpage_model::{Columns, Field, Kind, Row, Value, escape_bytes};
 use jiff::tz::TimeZone;
 
 use super::Format;
-use super::sink::Encoding;
+use super::encoder::Encoding;
 use crate::load::spreadsheet::{self, looks_like_formula};
 
 const BYTE_ORDER_MARK: &str = "\u{FEFF}";
 
+#[derive(Clone)]
 pub(super) struct Delimited {
     columns: Columns,
     cells: Cells,
     misfit_columns: &'static [&'static str],
-    /// Whether the header names `misfit_columns`.
-    pub wide: bool,
 }
 
 impl Delimited {
@@ -33,15 +32,15 @@ impl Delimited {
                 ..Cells::new(encoding.format)
             },
             misfit_columns: columns.misfit_names(),
-            wide: encoding.misfit_columns,
         }
     }
 
-    pub fn header(&self, out: &mut Vec<u8>) {
+    /// A wide header names the misfit columns.
+    pub fn header(&self, is_wide: bool, out: &mut Vec<u8>) {
         if self.cells.for_excel {
             out.extend_from_slice(BYTE_ORDER_MARK.as_bytes());
         }
-        let extra = self.misfit_columns.iter().copied().filter(|_| self.wide);
+        let extra = self.misfit_columns.iter().copied().filter(|_| is_wide);
         let names = self.columns.names().chain(extra);
         for (index, name) in names.enumerate() {
             if index > 0 {
@@ -52,7 +51,7 @@ impl Delimited {
         out.push(b'\n');
     }
 
-    /// Appends the row's line. A misfit's has its key and error, whatever the header names.
+    /// Appends the row's line, without its end. Only a misfit's has the misfit columns.
     pub fn row(&self, row: &Row, out: &mut Vec<u8>) -> Option<String> {
         let start = out.len();
         let error = row.hand_to(&mut Line { format: self, out });
@@ -61,25 +60,19 @@ impl Delimited {
         if out.len() == start {
             out.extend_from_slice(b"\"\"");
         }
-        match &error {
-            None => self.end_sound_line(out),
-            Some(error) => {
-                let key = escape_bytes(row.key());
-                for &name in self.misfit_columns {
-                    out.push(self.cells.separator);
-                    self.cells
-                        .text(if name == "_key" { &key } else { error }, out);
-                }
-                out.push(b'\n');
+        for name in self.misfit_columns.iter().filter(|_| error.is_some()) {
+            out.push(self.cells.separator);
+            if let Value::Text(text) = row.misfit_value(name, error.as_deref()) {
+                self.cells.text(&text, out);
             }
         }
         error
     }
 
-    /// Copies one line that was written before the header named the misfit columns, adding
-    /// them. Returns false at the end of `earlier`.
-    pub fn copy_line(&self, earlier: &mut dyn BufRead, out: &mut Vec<u8>) -> io::Result<bool> {
+    /// Reads into `out` the line of one row, which may hold line breaks. False at the end.
+    pub fn read_line(&self, earlier: &mut dyn BufRead, out: &mut Vec<u8>) -> io::Result<bool> {
         let mut quotes = 0;
+        out.clear();
         loop {
             let start = out.len();
             if earlier.read_until(b'\n', out)? == 0 {
@@ -96,17 +89,15 @@ impl Delimited {
             };
             quotes += (memchr::memchr_iter(b'"', line).filter(|&at| !is_escaped(at))).count();
             if quotes % 2 == 0 {
-                out.pop();
-                self.end_sound_line(out);
                 return Ok(true);
             }
         }
     }
 
-    fn end_sound_line(&self, out: &mut Vec<u8>) {
-        if self.wide {
-            out.extend(self.misfit_columns.iter().map(|_| self.cells.separator));
-        }
+    /// Appends a sound row's line, with empty misfit columns before its end.
+    pub fn widen(&self, line: &[u8], out: &mut Vec<u8>) {
+        out.extend_from_slice(&line[..line.len() - 1]);
+        out.extend(self.misfit_columns.iter().map(|_| self.cells.separator));
         out.push(b'\n');
     }
 }

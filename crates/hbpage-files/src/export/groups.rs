@@ -7,7 +7,7 @@ use hbpage_model::row::write_json;
 use hbpage_model::{Error, Result, Value};
 
 use super::delimited::Cells;
-use super::{Format, sink};
+use super::{Format, explain};
 
 /// Writes a summary's groups as CSV, TSV or JSON Lines, spelled as an export spells rows.
 pub fn write_groups(out: &mut impl Write, format: Format, summary: &Summary) -> Result<()> {
@@ -44,5 +44,5 @@ pub fn write_groups(out: &mut impl Write, format: Format, summary: &Summary) -> 
         }
     }
     out.write_all(&text)
-        .map_err(|cause| sink::explain("the groups", cause))
+        .map_err(|cause| explain("the groups", cause))
 }

@@ -23,6 +23,13 @@ pub struct Summary {
     pub elapsed: Duration,
 }
 
+impl Summary {
+    pub(super) fn count_as(&mut self, other: &Self) {
+        (self.rows, self.misfits) = (other.rows, other.misfits);
+        self.first_misfit.clone_from(&other.first_misfit);
+    }
+}
+
 /// A live view of one export, for a progress display. Clones share it.
 #[derive(Clone, Debug, Default)]
 pub struct Meter(Arc<Mutex<Reading>>);
@@ -47,8 +54,8 @@ impl Meter {
         Duration::try_from_secs_f64(seconds).ok()
     }
 
-    pub(super) fn report(&self, summary: &Summary) {
-        self.reading().summary.clone_from(summary);
+    pub(super) fn update(&self, change: impl FnOnce(&mut Summary)) {
+        change(&mut self.reading().summary);
     }
 
     pub(super) fn report_share(&self, share: f64, at: Instant) {

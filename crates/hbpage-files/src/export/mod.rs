@@ -6,6 +6,7 @@
 mod checkpoint;
 mod compress;
 mod delimited;
+mod encoder;
 mod estimate;
 mod format;
 mod groups;
@@ -14,8 +15,8 @@ mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod part;
+mod piece;
 mod pump;
-mod sink;
 mod stream;
 mod table;
 #[cfg(test)]
@@ -33,6 +34,9 @@ pub use options::Options;
 pub use stream::Chunks;
 pub use table::{export, export_stream};
 
+pub(crate) use encoder::{encoder, explain};
+pub(crate) use piece::FileEncoder;
+
 use hbpage_model::{Columns, Result, Row};
 
 /// Writes rows that are at hand, such as a page's, exactly as an export of them would.
@@ -42,11 +46,11 @@ pub fn write_rows(
     columns: &Columns,
     rows: &[Row],
 ) -> Result<()> {
-    let mut sink = sink::open(Options::new().format(format).encoding(None)?, columns)?;
-    let mut bytes = Vec::new();
-    rows.iter()
-        .try_for_each(|row| sink.push(row, &mut bytes).map(drop))
-        .and_then(|()| sink.finish(&mut bytes))
-        .and_then(|()| out.write_all(&bytes))
-        .map_err(|cause| sink::explain("the rows", cause))
+    let encoding = Options::new().format(format).encoding(None)?;
+    let (mut file, mut bytes) = (FileEncoder::new(encoder(encoding, columns)?), Vec::new());
+    let rows = rows.iter().map(|row| row.stored().clone()).collect();
+    (file.push(rows, &mut bytes))
+        .and_then(|()| file.finish(&mut bytes))
+        .and_then(|_| out.write_all(&bytes))
+        .map_err(|cause| explain("the rows", cause))
 }

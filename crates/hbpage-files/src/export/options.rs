@@ -4,7 +4,7 @@ use std::path::Path;
 
 use hbpage_model::{Error, Result};
 
-use super::sink::Encoding;
+use super::encoder::Encoding;
 use super::{Compression, Format, Meter};
 
 /// How to export. The defaults need only a file's name.
@@ -86,7 +86,7 @@ impl Options {
     }
 
     /// Checks the options for an export to `file`, or to a stream, and settles the defaults.
-    pub(super) fn encoding(&self, file: Option<&Path>) -> Result<Encoding> {
+    pub(crate) fn encoding(&self, file: Option<&Path>) -> Result<Encoding> {
         let format = match self.format {
             Some(format) => format,
             None => file.map_or(Ok(Format::Csv), Format::of_file)?,

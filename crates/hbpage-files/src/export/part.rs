@@ -13,8 +13,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hbpage_model::{Error, Result};
 
 use super::checkpoint::{Checkpoint, Identity};
-use super::pump::{CUT_INTERVAL, Destination};
-use super::sink::{self, Output, Sink};
+use super::encoder::{Output, Sink, explain};
+use super::piece::CUT_INTERVAL;
+use super::pump::Destination;
 use super::{Options, Summary};
 
 /// An export that was just cancelled may take a moment to let go of its file.
@@ -62,7 +63,7 @@ impl PartFile {
             )));
         }
         let mut part = Self {
-            file: lock(&names.part).map_err(|cause| sink::explain(names.part.display(), cause))?,
+            file: lock(&names.part).map_err(|cause| explain(names.part.display(), cause))?,
             names,
             written: 0,
             crc: crc32fast::Hasher::new(),
@@ -74,7 +75,7 @@ impl PartFile {
         if started.is_err() && part.length().is_ok_and(|length| length == 0) {
             let _ = fs::remove_file(&part.names.part);
         }
-        started.map_err(|cause| sink::explain(part.name(), cause))?;
+        started.map_err(|cause| explain(part.name(), cause))?;
         Ok(part)
     }
 

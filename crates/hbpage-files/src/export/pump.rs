@@ -1,73 +1,137 @@
-//! Moves rows from the store to a sink. Reading goes on while a thread encodes and writes.
+//! Runs an export. Rows are read, encoded and compressed side by side, and a thread writes them.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
 use std::{io, thread};
 
-use hbpage_engine::scan::{Bookmarks, Rows};
-use hbpage_model::rate::RateLimit;
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use hbpage_engine::scan::Bookmarks;
 use hbpage_model::raw::StoredRow;
-use hbpage_model::{Columns, Error, ErrorKind, Result, Row, escape_bytes};
+use hbpage_model::{Columns, Error, Result};
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinError;
 
-use super::estimate::Estimator;
-use super::sink::{self, Output, Sink};
-use super::{Meter, Summary};
+use super::encoder::{self, Encoder, Encoding, Output, Sink, explain};
+use super::piece::{Cutter, Piece};
+use super::{Meter, Options, Summary};
+use crate::cores::{self, cancelled, side_by_side};
 
-/// How often slow rows are written out, and how often a checkpoint is saved.
-pub(super) const CUT_INTERVAL: Duration = Duration::from_millis(250);
+/// What the pieces that are being compressed may hold between them.
+const PACKING_BYTES: usize = 64 << 20;
 
 /// A file or a stream.
-pub(super) trait Destination: Output + 'static {
+pub(crate) trait Destination: Output + 'static {
     fn name(&self) -> String;
 
     fn written(&self) -> u64;
 
     /// Learns that what was written holds exactly the rows before `cursor`.
-    fn cut(&mut self, cursor: String, summary: &Summary, sink: &dyn Sink) -> io::Result<()>;
+    fn cut(&mut self, _cursor: String, _summary: &Summary, _sink: &dyn Sink) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Learns that what was written is the whole export.
     fn complete(&mut self, summary: &Summary) -> io::Result<()>;
 
     /// Learns that the export has failed or was cancelled, and may add to the error.
-    fn abandon(&mut self, error: Error) -> Error;
+    fn abandon(&mut self, error: Error) -> Error {
+        error
+    }
 }
 
 /// An export that has not started yet.
-pub(super) struct Pump {
-    pub feeder: Feeder,
-    pub sink: Box<dyn Sink>,
-    pub meter: Meter,
+pub(crate) struct Export {
+    pub batches: BoxStream<'static, Result<Vec<StoredRow>>>,
+    /// `None` for rows that cannot be resumed.
+    pub bookmarks: Option<Bookmarks>,
+    pub encoding: Encoding,
+    encoder: Arc<dyn Encoder>,
+    pub(super) sink: Box<dyn Sink>,
+    pub(super) meter: Meter,
 }
 
-impl Pump {
+impl Export {
+    pub fn new(
+        batches: BoxStream<'static, Result<Vec<StoredRow>>>,
+        columns: &Columns,
+        encoding: Encoding,
+        options: &Options,
+    ) -> Result<Self> {
+        let encoder = encoder::encoder(encoding, columns)?;
+        Ok(Self {
+            batches,
+            bookmarks: None,
+            encoding,
+            sink: encoder.sink(),
+            encoder,
+            meter: options.meter.clone().unwrap_or_default(),
+        })
+    }
+
     /// Exports the rows, after those that `summary` counts. Dropping the future stops it.
     pub async fn run(self, out: impl Destination, summary: Summary) -> Result<Summary> {
+        let (name, meter) = (out.name(), self.meter.clone());
+        meter.update(|shown| shown.clone_from(&summary));
+        let mut pieces = pin!(pieces(self.batches, self.encoder, &summary, name, meter));
         let writer = Writer {
             sink: self.sink,
             out,
-            columns: self.feeder.rows.columns().clone(),
-            bookmarks: self.feeder.rows.bookmarks(),
+            bookmarks: self.bookmarks,
             started: Instant::now() - summary.elapsed,
-            summary,
             meter: self.meter,
-            cut_at: Instant::now(),
         };
-        let (batches, inbox) = mpsc::channel(1);
+        let (packed, inbox) = mpsc::channel(1);
         let writing = on_own_thread(move || writer.run(inbox))?;
+        let feed = async {
+            while let Some(piece) = pieces.next().await
+                && packed.send(piece).await.is_ok()
+            {}
+        };
         // The writer hangs up when it fails, and then there is no need to wait for more rows.
         tokio::select! {
-            end = self.feeder.run(&batches) => {
-                let _ = batches.send(end.map(|()| None)).await;
-            }
-            () = batches.closed() => {}
+            () = feed => {}
+            () = packed.closed() => {}
         }
         match writing.await {
             Ok(outcome) => outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)),
             Err(_) => Err(cancelled()),
         }
     }
+}
+
+/// The packed pieces of the output `name`. They end with the last piece or with an error.
+fn pieces(
+    batches: BoxStream<'static, Result<Vec<StoredRow>>>,
+    encoder: Arc<dyn Encoder>,
+    summary: &Summary,
+    name: String,
+    meter: Meter,
+) -> impl Stream<Item = Result<Piece>> + use<> {
+    let (packer, size) = (encoder.clone(), encoder.piece_size());
+    let failed = move |cause| explain(&name, cause);
+    let failed_to_pack = failed.clone();
+    let encode = move |rows| encoder.encode(rows).map_err(failed);
+    let encoded = side_by_side(batches, cores::jobs(), encode).boxed();
+    let start = Some((encoded, Cutter::new(size, summary.clone()), meter));
+    let cut = stream::try_unfold(start, async |state| {
+        let Some((mut encoded, mut cutter, meter)) = state else {
+            return Result::<_>::Ok(None);
+        };
+        let Some(batch) = encoded.try_next().await? else {
+            return Ok(Some((vec![cutter.finish()], None)));
+        };
+        let pieces = cutter.push(batch);
+        meter.update(|shown| shown.count_as(cutter.totals()));
+        Ok(Some((pieces, Some((encoded, cutter, meter)))))
+    });
+    let cut = (cut.map_ok(|pieces| stream::iter(pieces).map(Ok))).try_flatten();
+    let jobs = cores::jobs().min(PACKING_BYTES / size.bytes);
+    side_by_side(cut, jobs, move |mut piece| {
+        packer.pack(&mut piece).map_err(failed_to_pack)?;
+        Ok(piece)
+    })
 }
 
 /// A writer lives as long as its export. In the runtime's pool of blocking threads, enough of
@@ -84,126 +148,47 @@ fn on_own_thread<T: Send + 'static>(
     Ok(outcome)
 }
 
-/// The result of a task, whose panic goes on in the caller.
-pub(super) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
-    match outcome.map_err(JoinError::try_into_panic) {
-        Ok(result) => result,
-        Err(Ok(panic)) => panic::resume_unwind(panic),
-        Err(Err(_)) => Err(cancelled()),
-    }
-}
-
-fn cancelled() -> Error {
-    Error::new(ErrorKind::Io, "the export was cancelled")
-}
-
-/// The next rows, or `None` after the last.
-type Message = Result<Option<Vec<StoredRow>>>;
-
-pub(super) struct Feeder {
-    pub rows: Rows,
-    pub max_rate: Option<u64>,
-    pub estimator: Option<Estimator>,
-}
-
-impl Feeder {
-    async fn run(mut self, batches: &mpsc::Sender<Message>) -> Result<()> {
-        let mut pace = self.max_rate.map(RateLimit::new);
-        while let Some(batch) = self.rows.next_stored().await? {
-            let Some(pace) = &mut pace else {
-                self.send(batch, batches).await?;
-                continue;
-            };
-            let mut rest = batch.into_iter();
-            while rest.len() > 0 {
-                let step: Vec<_> = rest.by_ref().take(pace.step_rows()).collect();
-                pace.admit(step.len()).await;
-                self.send(step, batches).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn send(&mut self, batch: Vec<StoredRow>, batches: &mpsc::Sender<Message>) -> Result<()> {
-        if let (Some(estimator), Some(row)) = (&mut self.estimator, batch.last()) {
-            let row = Row::new(row.clone(), self.rows.columns().clone());
-            estimator.reached(&row).await;
-        }
-        batches.send(Ok(Some(batch))).await.map_err(|_| cancelled())
-    }
-}
-
 struct Writer<D> {
     sink: Box<dyn Sink>,
     out: D,
-    columns: Columns,
-    bookmarks: Bookmarks,
-    summary: Summary,
+    bookmarks: Option<Bookmarks>,
     meter: Meter,
     started: Instant,
-    cut_at: Instant,
 }
 
 impl<D: Destination> Writer<D> {
-    fn run(mut self, mut inbox: mpsc::Receiver<Message>) -> Result<Summary> {
-        self.report();
+    fn run(mut self, mut inbox: mpsc::Receiver<Result<Piece>>) -> Result<Summary> {
         loop {
-            let message = inbox.blocking_recv().unwrap_or_else(|| Err(cancelled()));
-            // Told before these rows leave, since a response's head goes with the first of them.
-            if !self.summary.withheld && self.bookmarks.withheld() {
-                self.summary.withheld = true;
-                self.report();
-            }
-            let written = match message {
-                Ok(Some(batch)) => self.write(batch),
-                Ok(None) => match self.finish() {
-                    Ok(()) => return Ok(self.summary),
-                    failed => failed,
-                },
+            let piece = inbox.blocking_recv().unwrap_or_else(|| Err(cancelled()));
+            let failed = |out: &D, cause| explain(out.name(), cause);
+            match piece.and_then(|it| self.write(it).map_err(|cause| failed(&self.out, cause))) {
+                Ok(None) => {}
+                Ok(Some(summary)) => return Ok(summary),
                 Err(error) => return Err(self.out.abandon(error)),
-            };
-            if let Err(cause) = written {
-                return Err(self.out.abandon(sink::explain(self.out.name(), cause)));
             }
         }
     }
 
-    fn write(&mut self, batch: Vec<StoredRow>) -> io::Result<()> {
-        // Passed from row to row, since cloning it for each would show in the profile.
-        let (mut columns, length) = (self.columns.clone(), batch.len());
-        for (index, stored) in batch.into_iter().enumerate() {
-            let row = Row::new(stored, columns);
-            if let Some(error) = self.sink.push(&row, &mut self.out)? {
-                self.summary.misfits += 1;
-                let describe = || format!("{}: {error}", escape_bytes(row.key()));
-                self.summary.first_misfit.get_or_insert_with(describe);
-            }
-            self.summary.rows += 1;
-            let due = index + 1 == length && self.cut_at.elapsed() >= CUT_INTERVAL;
-            if self.sink.cut(due, &mut self.out)? {
-                self.out.cut(
-                    self.bookmarks.after(row.stored()),
-                    &self.summary,
-                    &*self.sink,
-                )?;
-                self.cut_at = Instant::now();
-            }
-            columns = row.into_columns();
+    /// Gives the summary after the last piece.
+    fn write(&mut self, mut piece: Piece) -> io::Result<Option<Summary>> {
+        piece.totals.withheld |= self.bookmarks.as_ref().is_some_and(Bookmarks::withheld);
+        // Told before these rows leave, since a response's head goes with the first of them.
+        (self.meter).update(|shown| shown.withheld = piece.totals.withheld);
+        self.sink.write(&piece, &mut self.out)?;
+        if piece.is_last {
+            self.sink.finish(&mut self.out)?;
+            self.out.complete(&piece.totals)?;
+        } else if let (Some(bookmarks), Some(row)) = (&self.bookmarks, &piece.last_row)
+            && !piece.bytes.is_empty()
+        {
+            (self.out).cut(bookmarks.after(row), &piece.totals, &*self.sink)?;
         }
-        self.report();
-        Ok(())
-    }
-
-    fn finish(&mut self) -> io::Result<()> {
-        self.sink.finish(&mut self.out)?;
-        self.out.complete(&self.summary)?;
-        self.report();
-        Ok(())
-    }
-
-    fn report(&mut self) {
-        self.summary.bytes = self.out.written();
-        self.summary.elapsed = self.started.elapsed();
-        self.meter.report(&self.summary);
+        let (bytes, elapsed) = (self.out.written(), self.started.elapsed());
+        (self.meter).update(|shown| (shown.bytes, shown.elapsed) = (bytes, elapsed));
+        Ok(piece.is_last.then_some(Summary {
+            bytes,
+            elapsed,
+            ..piece.totals
+        }))
     }
 }

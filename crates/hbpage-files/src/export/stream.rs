@@ -8,13 +8,14 @@ use std::task::{Context, Poll, ready};
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, Stream};
-use hbpage_model::{Error, Result};
+use hbpage_model::Result;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::pump::{self, Destination, Pump};
-use super::sink::{Output, Sink};
+use super::encoder::Output;
+use super::pump::{Destination, Export};
 use super::{Compression, Meter, Summary};
+use crate::cores::joined;
 
 /// The bytes of an export, from `Table::export_stream`.
 ///
@@ -29,22 +30,24 @@ pub struct Chunks {
     meter: Meter,
 }
 
-impl Chunks {
-    pub(super) fn new(pump: Pump, compression: Compression) -> Self {
+impl Export {
+    pub fn into_stream(self) -> Chunks {
         let (sender, chunks) = mpsc::channel(2);
         let pipe = Pipe {
             chunks: sender,
             written: 0,
-            withheld: (compression != Compression::None).then(Vec::new),
+            withheld: (self.encoding.compression != Compression::None).then(Vec::new),
         };
-        Self {
+        Chunks {
             chunks,
-            meter: pump.meter.clone(),
-            waiting: Some(pump.run(pipe, Summary::default()).boxed()),
+            meter: self.meter.clone(),
+            waiting: Some(self.run(pipe, Summary::default()).boxed()),
             running: None,
         }
     }
+}
 
+impl Chunks {
     /// The figures so far, which are final once the stream has ended.
     pub fn summary(&self) -> Summary {
         self.meter.summary()
@@ -66,7 +69,7 @@ impl Stream for Chunks {
         };
         let outcome = ready!(running.poll_unpin(context));
         self.running = None;
-        Poll::Ready(pump::joined(outcome).err().map(Err))
+        Poll::Ready(joined(outcome).err().map(Err))
     }
 }
 
@@ -122,15 +125,7 @@ impl Destination for Pipe {
         self.written
     }
 
-    fn cut(&mut self, _cursor: String, _summary: &Summary, _sink: &dyn Sink) -> io::Result<()> {
-        Ok(())
-    }
-
     fn complete(&mut self, _summary: &Summary) -> io::Result<()> {
         self.withheld.take().map_or(Ok(()), |last| self.send(last))
-    }
-
-    fn abandon(&mut self, error: Error) -> Error {
-        error
     }
 }

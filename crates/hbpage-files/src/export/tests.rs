@@ -1,4 +1,4 @@
-//! The sinks, fed rows that no store is needed for.
+//! The encoders, fed rows that no store is needed for.
 
 use std::io::{self, Read, Write};
 
@@ -6,8 +6,8 @@ use hbpage_engine::page::Page;
 use hbpage_model::raw::Cell;
 use hbpage_model::{Columns, Layout, Row};
 
-use super::sink::{self, Output};
-use super::{Format, Options, write_rows};
+use super::encoder::Output;
+use super::{FileEncoder, Format, Options, encoder, write_rows};
 
 const LAYOUT: &str = r#"
 table = "t"
@@ -164,17 +164,24 @@ impl Output for Rewindable {
     }
 }
 
-/// Writes `rows`, and returns after how many of them the first cut fell.
-fn encode(name: &str, options: Options, rows: &[Row], out: &mut dyn Output) -> Option<usize> {
+/// Writes `rows` in batches of `size`, and returns after how many batches the first bytes came.
+fn encode(
+    name: &str,
+    options: Options,
+    (rows, size): (&[Row], usize),
+    out: &mut Rewindable,
+) -> Option<usize> {
     let encoding = options.encoding(Some(name.as_ref())).unwrap();
-    let (mut sink, mut first_cut) = (sink::open(encoding, rows[0].columns()).unwrap(), None);
-    for (index, row) in rows.iter().enumerate() {
-        sink.push(row, out).unwrap();
-        if sink.cut(false, out).unwrap() {
+    let mut file = FileEncoder::new(encoder(encoding, rows[0].columns()).unwrap());
+    let mut first_cut = None;
+    for (index, batch) in rows.chunks(size).enumerate() {
+        let batch = batch.iter().map(|row| row.stored().clone());
+        file.push(batch.collect(), out).unwrap();
+        if !out.0.is_empty() {
             first_cut.get_or_insert(index + 1);
         }
     }
-    sink.finish(out).unwrap();
+    file.finish(out).unwrap();
     first_cut
 }
 
@@ -204,10 +211,29 @@ fn a_late_misfit_gives_the_file_that_had_the_columns_from_the_start() {
         .map(|name| (name, Options::new()))
         .chain([("b.csv", Options::new().escape('\\'))])
     {
-        let (mut rewritten, mut wide) = (Rewindable::default(), Vec::new());
-        assert!(encode(name, options.clone(), &rows, &mut rewritten).unwrap() < 25);
-        encode(name, options.misfit_columns(true), &rows, &mut wide);
-        assert!(rewritten.0 == wide, "{name}");
+        let (mut rewritten, mut wide) = (Rewindable::default(), Rewindable::default());
+        assert!(encode(name, options.clone(), (&rows, 1), &mut rewritten).unwrap() < 25);
+        encode(name, options.misfit_columns(true), (&rows, 7), &mut wide);
+        assert!(rewritten.0 == wide.0, "{name}");
+    }
+}
+
+#[cfg(all(feature = "parquet", feature = "compression"))]
+#[test]
+fn a_file_does_not_depend_on_how_its_rows_arrive() {
+    let columns = columns(&["id", "note", "count"]);
+    let rows = Vec::from_iter((0..25_000).map(|number| {
+        let count = if number % 9000 == 8999 { "x" } else { "1" };
+        let cells = [("note", &*format!("{number:060}")), ("count", count)];
+        row(&columns, &format!("k{number}"), &cells)
+    }));
+    for name in ["a.parquet", "a.csv.zst"] {
+        let [whole, ragged] = [rows.len(), 777].map(|size| {
+            let mut out = Rewindable::default();
+            encode(name, Options::new(), (&rows, size), &mut out);
+            out.0
+        });
+        assert!(whole == ragged, "{name}");
     }
 }
 

@@ -1,15 +1,17 @@
-//! The sink of Excel workbooks.
+//! Excel workbooks.
 //!
 //! A value is a number or a date only where Excel keeps all of it; otherwise it is text.
 
 use std::collections::HashMap;
 use std::io;
 
+use hbpage_model::raw::StoredRow;
 use hbpage_model::{Columns, Field, Kind, Row, Value, escape_bytes, panics};
 use jiff::civil::{Date, DateTime, Time};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
-use super::sink::{Output, Sink, refusal};
+use super::encoder::{Encoded, Encoder, Output, Sink, refusal};
+use super::piece::{Piece, PieceSize};
 
 /// The rows of a sheet, less the header.
 const MAX_ROWS: u32 = 1_048_575;
@@ -21,7 +23,35 @@ const FIRST_DAY: Date = Date::constant(1900, 3, 1);
 const ROWS_SHEET: usize = 0;
 const MISFITS_SHEET: usize = 1;
 
-pub(super) struct XlsxSink {
+/// The library takes cells one by one, so the rows reach the sink as they are.
+pub(super) struct XlsxEncoder(pub Columns);
+
+impl Encoder for XlsxEncoder {
+    fn encode(&self, rows: Vec<StoredRow>) -> io::Result<Encoded> {
+        let measure = |row: &Row| Ok((row.stored().size(), row.error()));
+        let mut encoded = Encoded::new(rows, &self.0, measure)?;
+        encoded.body.rows = (0..encoded.rows.len()).map(|at| encoded.row(at)).collect();
+        Ok(encoded)
+    }
+
+    fn piece_size(&self) -> PieceSize {
+        PieceSize {
+            rows: usize::MAX,
+            bytes: 1 << 20,
+            may_end_early: true,
+        }
+    }
+
+    fn pack(&self, _: &mut Piece) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sink(&self) -> Box<dyn Sink> {
+        Box::new(XlsxSink::new(&self.0))
+    }
+}
+
+struct XlsxSink {
     columns: Columns,
     book: Workbook,
     styles: Styles,
@@ -30,7 +60,7 @@ pub(super) struct XlsxSink {
 }
 
 impl XlsxSink {
-    pub fn new(columns: &Columns) -> Self {
+    fn new(columns: &Columns) -> Self {
         Self {
             columns: columns.clone(),
             book: Workbook::new(),
@@ -51,7 +81,7 @@ impl XlsxSink {
         add_sheet(&mut self.book, "Rows", columns)
     }
 
-    fn add_row(&mut self, row: &Row) -> io::Result<Option<String>> {
+    fn add_row(&mut self, row: &Row) -> io::Result<()> {
         if self.rows == MAX_ROWS {
             return Err(refusal(
                 "an xlsx sheet holds 1,048,575 rows under its header, and the query has more; \
@@ -79,10 +109,7 @@ impl XlsxSink {
             }
             Some((_, cause)) => return Err(to_io(cause)),
         }
-        if let Some(error) = &error {
-            self.add_misfit(row, error).map_err(to_io)?;
-        }
-        Ok(error)
+        error.map_or(Ok(()), |error| self.add_misfit(row, &error).map_err(to_io))
     }
 
     /// Misfits get a sheet of their own, since the first one's header cannot be changed.
@@ -136,14 +163,11 @@ fn os_error_in(panic: &str) -> Option<io::Error> {
     code.parse().ok().map(io::Error::from_raw_os_error)
 }
 
-/// A workbook is one zip archive, written at the end: it has no cuts, and starts over.
+/// A workbook is one zip archive, written at the end: it cannot be resumed.
 impl Sink for XlsxSink {
-    fn push(&mut self, row: &Row, out: &mut dyn Output) -> io::Result<Option<String>> {
-        self.guarded(out, |sink, _| sink.add_row(row))
-    }
-
-    fn cut(&mut self, _due: bool, _out: &mut dyn Output) -> io::Result<bool> {
-        Ok(false)
+    fn write(&mut self, piece: &Piece, out: &mut dyn Output) -> io::Result<()> {
+        let mut rows = (piece.parts.iter()).flat_map(|(body, rows)| &body.rows[rows.clone()]);
+        self.guarded(out, |sink, _| rows.try_for_each(|row| sink.add_row(row)))
     }
 
     fn finish(&mut self, out: &mut dyn Output) -> io::Result<()> {
@@ -281,8 +305,9 @@ mod tests {
         let columns = columns(&["id"]);
         let (mut sink, row) = (XlsxSink::new(&columns), row(&columns, "k", &[]));
         sink.rows = MAX_ROWS - 1;
-        sink.push(&row, &mut Vec::new()).unwrap();
-        let refusal = sink.push(&row, &mut Vec::new()).unwrap_err();
+        let mut add_row = || sink.guarded(&mut Vec::new(), |sink, _| sink.add_row(&row));
+        add_row().unwrap();
+        let refusal = add_row().unwrap_err();
         assert!(refusal.to_string().contains("1,048,575 rows"));
     }
 }

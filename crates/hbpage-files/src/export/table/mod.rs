@@ -3,16 +3,24 @@
 use std::path::Path;
 use std::time::Instant;
 
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
 use hbpage_engine::StoredTable;
-use hbpage_model::{Field, Query, Result};
+use hbpage_model::rate::RateLimit;
+use hbpage_model::raw::StoredRow;
+use hbpage_model::{Field, Query, Result, Row};
 use md5::{Digest, Md5};
 
 use super::checkpoint::Identity;
+use super::encoder::{Encoding, explain};
 use super::estimate::Estimator;
 use super::part::PartFile;
-use super::pump::{self, Destination, Feeder, Pump};
-use super::sink::{self, Encoding};
+use super::pump::{Destination, Export};
 use super::{Chunks, Options, Summary};
+use crate::cores::joined;
+
+/// What one job encodes at most, unless a single row is larger.
+const BATCH_BYTES: usize = 1 << 20;
 
 pub async fn export(
     table: &StoredTable,
@@ -20,13 +28,11 @@ pub async fn export(
     path: impl AsRef<Path>,
     options: &Options,
 ) -> Result<Summary> {
-    let (path, started) = (path.as_ref().to_owned(), Instant::now());
-    let encoding = options.encoding(Some(&path))?.for_query(query);
-    let mut pump = pump(table, query, encoding, options)?;
-    let identity = export_identity(table, query, encoding).await?;
-    let asked = options.clone();
-    let opening = tokio::task::spawn_blocking(move || PartFile::open(&path, identity, &asked));
-    let part = pump::joined(opening.await)?;
+    let (path, started) = (path.as_ref(), Instant::now());
+    let encoding = options.encoding(Some(path))?;
+    let mut export = Export::of(table, query, encoding, options, None)?;
+    let identity = export_identity(table, query, export.encoding).await?;
+    let part = open(path, identity, options).await?;
     let mark = part.mark();
     let summary = Summary {
         rows: mark.rows,
@@ -39,36 +45,90 @@ pub async fn export(
     };
     if mark.whole {
         let published = part.publish().map(|()| summary);
-        return published.map_err(|cause| sink::explain(part.name(), cause));
+        return published.map_err(|cause| explain(part.name(), cause));
     }
     if mark.bytes > 0 {
-        pump.feeder.rows = table.rows_from(&query.only_shown_cells(), &mark.cursor)?;
-        part.restore(&mut *pump.sink)?;
+        export = Export::of(table, query, encoding, options, Some(&mark.cursor))?;
+        part.restore(&mut *export.sink)?;
     }
-    pump.run(part, summary).await
+    export.run(part, summary).await
 }
 
 pub fn export_stream(table: &StoredTable, query: &Query, options: &Options) -> Result<Chunks> {
-    let encoding = options.encoding(None)?.for_query(query);
-    Ok(Chunks::new(
-        pump(table, query, encoding, options)?,
-        encoding.compression,
-    ))
+    Ok(Export::of(table, query, options.encoding(None)?, options, None)?.into_stream())
 }
 
-fn pump(table: &StoredTable, query: &Query, encoding: Encoding, options: &Options) -> Result<Pump> {
-    let watched = options.meter.clone();
-    Ok(Pump {
-        sink: sink::open(encoding, &table.columns(query)?)?,
-        meter: watched.clone().unwrap_or_default(),
-        feeder: Feeder {
-            rows: table.rows(&query.only_shown_cells())?,
-            max_rate: options.max_rate,
-            estimator: watched
-                .filter(|_| query.sort.is_empty())
-                .map(|meter| Estimator::new(table, query, meter)),
-        },
-    })
+async fn open(path: &Path, identity: Identity, options: &Options) -> Result<PartFile> {
+    let (path, options) = (path.to_owned(), options.clone());
+    joined(tokio::task::spawn_blocking(move || PartFile::open(&path, identity, &options)).await)
+}
+
+impl Export {
+    /// The export of a query's rows, or of those after `cursor`.
+    pub fn of(
+        table: &StoredTable,
+        query: &Query,
+        mut encoding: Encoding,
+        options: &Options,
+        cursor: Option<&str>,
+    ) -> Result<Self> {
+        encoding.is_part |= query.part.is_some();
+        let shown = query.only_shown_cells();
+        let rows = cursor.map_or_else(|| table.rows(&shown), |at| table.rows_from(&shown, at))?;
+        let (columns, bookmarks) = (rows.columns().clone(), rows.bookmarks());
+        let watched = options.meter.clone().filter(|_| query.sort.is_empty());
+        let estimator = watched.map(|meter| Estimator::new(table, query, meter));
+        let state = (
+            rows,
+            estimator,
+            options.max_rate.map(RateLimit::new),
+            Vec::new(),
+        );
+        let batches = stream::try_unfold(
+            state,
+            async |(mut rows, mut estimator, mut pace, mut held)| {
+                if held.is_empty() {
+                    let Some(batch) = rows.next_stored().await? else {
+                        return Result::<_>::Ok(None);
+                    };
+                    held = batch;
+                }
+                let step = pace.as_ref().map_or(usize::MAX, RateLimit::step_rows);
+                let batch = Vec::from_iter(held.drain(..step.min(held.len())));
+                if let Some(pace) = &mut pace {
+                    pace.admit(batch.len()).await;
+                }
+                if let (Some(estimator), Some(last)) = (&mut estimator, batch.last()) {
+                    (estimator.reached(&Row::new(last.clone(), rows.columns().clone()))).await;
+                }
+                Ok(Some((in_jobs(batch), (rows, estimator, pace, held))))
+            },
+        );
+        let mut export = Self::new(batches.try_flatten().boxed(), &columns, encoding, options)?;
+        export.bookmarks = Some(bookmarks);
+        Ok(export)
+    }
+
+    /// Writes rows that cannot be resumed to `path`, by way of `FILE.part`.
+    #[expect(dead_code)]
+    pub async fn into_file(self, path: &Path, options: &Options) -> Result<Summary> {
+        let part = open(path, Identity::new(), &options.clone().resume(false)).await?;
+        self.run(part, Summary::default()).await
+    }
+}
+
+fn in_jobs(rows: Vec<StoredRow>) -> BoxStream<'static, Result<Vec<StoredRow>>> {
+    let mut rest = rows.into_iter();
+    let next = move || {
+        let mut bytes = 0;
+        let count = rest.as_slice().iter().take_while(|row| {
+            bytes += row.size();
+            bytes - row.size() < BATCH_BYTES
+        });
+        let count = count.count();
+        (count > 0).then(|| Ok(rest.by_ref().take(count).collect()))
+    };
+    stream::iter(std::iter::from_fn(next)).boxed()
 }
 
 async fn export_identity(

@@ -1,0 +1,45 @@
+//! Work on every core, with its results in order.
+
+use std::panic;
+use std::sync::LazyLock;
+
+use futures_util::{Stream, StreamExt};
+use hbpage_model::{Error, ErrorKind, Result};
+use tokio::task::JoinError;
+
+/// Each job holds a batch in memory, and more would only wait for the store or the disk.
+const MOST_JOBS: usize = 8;
+
+/// How many jobs one stage runs at once. The spare one covers the wait for the slowest.
+pub(crate) fn jobs() -> usize {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    MOST_JOBS.min(*CORES + 1)
+}
+
+/// Applies `work` to up to `jobs` items at once. Results and errors keep the order of `items`.
+pub(crate) fn side_by_side<T: Send + 'static, U: Send + 'static>(
+    items: impl Stream<Item = Result<T>> + Send,
+    jobs: usize,
+    work: impl FnOnce(T) -> Result<U> + Clone + Send + 'static,
+) -> impl Stream<Item = Result<U>> + Send {
+    let start = move |item: Result<T>| {
+        let work = work.clone();
+        let job = tokio::task::spawn_blocking(move || work(item?));
+        async move { joined(job.await) }
+    };
+    items.map(start).buffered(jobs)
+}
+
+/// The result of a task, whose panic goes on in the caller.
+pub(crate) fn joined<T>(outcome: Result<Result<T>, JoinError>) -> Result<T> {
+    match outcome.map_err(JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(panic)) => panic::resume_unwind(panic),
+        Err(Err(_)) => Err(cancelled()),
+    }
+}
+
+pub(crate) fn cancelled() -> Error {
+    Error::new(ErrorKind::Io, "the work was cancelled")
+}
