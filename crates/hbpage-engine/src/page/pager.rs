@@ -46,7 +46,7 @@ impl<'m> Pager<'m> {
     pub fn new(source: Source, maps: &'m MapCache, query: &'m Query) -> Self {
         Self {
             cursors: Cursors::new(&source.plan, query.reverse),
-            max_age: query.max_age.filter(|_| source.plan.is_repeatable),
+            max_age: source.max_age,
             source: Arc::new(source),
             maps,
             query,
@@ -241,7 +241,7 @@ impl<'m> Pager<'m> {
     }
 
     async fn shared_map(&self) -> Option<&SharedMap> {
-        let max_age = self.max_age.filter(|_| !self.query.no_index)?;
+        let max_age = self.max_age.filter(|_| self.source.uses_indexes)?;
         let open = || SharedMap::open(&self.source, self.maps, max_age);
         self.shared_map.get_or_init(open).await.as_ref()
     }

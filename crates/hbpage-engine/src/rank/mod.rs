@@ -54,14 +54,14 @@ pub(crate) async fn sorted(
     gap: Gap,
     reverse: bool,
 ) -> Result<Tally> {
-    let (mut rows, mut buffer) = (0, Vec::new());
-    let count = |lane: &Lane, run: Run| {
-        for row in &run.rows {
-            let at = position(source, sort, lane, row, &mut buffer);
-            rows += u64::from(!at.is_ahead_of(&gap, reverse));
-        }
-        Ok(())
+    let (sort, mut rows) = (sort.clone(), 0);
+    let count = move |source: &Source, lane: &Lane, run: Run| {
+        let mut buffer = Vec::new();
+        let is_behind =
+            |row: &&_| !position(source, &sort, lane, row, &mut buffer).is_ahead_of(&gap, reverse);
+        Ok(run.rows.iter().filter(is_behind).count() as u64)
     };
-    let exact = fold(source, Wanted::Cells(source.plan.sorted_by()), count).await?;
+    let wanted = Wanted::Cells(source.plan.sorted_by());
+    let exact = fold(source, wanted, count, |more| rows += more).await?;
     Ok(Tally { rows, exact })
 }

@@ -28,15 +28,21 @@ pub(crate) fn out_of_budget() -> Error {
 /// How many rows match, and the gap after the last of them.
 pub(crate) async fn count(source: &Arc<Source>) -> Result<(Tally, Gap)> {
     let (mut rows, mut end) = (0, Gap::Start);
-    let count = |lane: &Lane, run: Run| {
-        rows += run.len();
-        let last = run.rows.last().map(|row| Gap::past(lane, row.key(), false));
-        if let Some(last) = last.filter(|last| *last > end) {
+    let count = |_: &Source, lane: &Lane, run: Run| {
+        let end = match run.rows.last() {
+            Some(last) => Gap::past(lane, last.key(), false),
+            None if run.skipped > 0 => Gap::End,
+            None => Gap::Start,
+        };
+        Ok((run.len(), end))
+    };
+    let add = |(more, last): (u64, Gap)| {
+        rows += more;
+        if last > end {
             end = last;
         }
-        Ok(())
     };
-    let exact = fold(source, Wanted::Number, count).await?;
+    let exact = fold(source, Wanted::Number, count, add).await?;
     Ok((Tally { rows, exact }, end))
 }
 

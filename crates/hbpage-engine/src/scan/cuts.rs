@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use hbpage_model::raw::{Density, KeyRange, Projection, StoredRow, cell_key};
+use hbpage_model::raw::{Density, KeyRange, Projection, StoredRow};
 use hbpage_model::{Error, Part, Result};
 use hbpage_store::backend::{Batch, Read};
 
@@ -66,9 +66,7 @@ pub async fn cuts(source: &Source, count: Option<usize>) -> Result<Vec<Vec<u8>>>
     };
     for cut in &mut cuts {
         // A part is a range of row keys, so the cells of one stored row stay together.
-        if source.plan.cells.is_some() {
-            *cut = cell_key::split(cut).0;
-        }
+        *cut = source.plan.layout.row_key(cut).into_owned();
         cut.truncate(MAX_CUT_BYTES);
     }
     cuts.sort();

@@ -18,7 +18,7 @@ mod versions;
 pub(crate) use access::Narrowed;
 pub(crate) use across::{position, rows_across};
 pub use cuts::cuts;
-pub(crate) use fold::{Wanted, fold, fold_in_order};
+pub(crate) use fold::{CORES, Wanted, fold, fold_in_order, partial_results};
 pub(crate) use gap::{Gap, Position, Span};
 pub(crate) use merge::{Merge, Stop};
 pub use rows::{Bookmarks, Rows};

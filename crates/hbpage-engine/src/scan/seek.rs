@@ -3,7 +3,7 @@
 //! A seek costs two calls, about as much as reading some hundred rows. So now and then a run of
 //! keys is sampled, and where prefixes hold fewer rows than that, the rows are just scanned.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hbpage_model::Result;
 use hbpage_model::plan::Seek;
@@ -11,6 +11,7 @@ use hbpage_model::raw::{KeyRange, Projection, StoredRow, follow};
 use hbpage_store::backend::{Backend, Read, Selection};
 
 use super::access::Narrowed;
+use crate::locked;
 
 /// A first glance, which settles it for very short prefixes; then a look that settles it for all.
 const SAMPLE_SIZES: [usize; 2] = [32, 1024];
@@ -96,7 +97,7 @@ impl Seeker {
     }
 
     fn replace(&self, change: impl FnOnce(Verdict) -> Verdict) -> Verdict {
-        let mut verdict = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut verdict = locked(&self.0);
         let next = change(*verdict);
         std::mem::replace(&mut verdict, next)
     }

@@ -2,12 +2,14 @@
 //!
 //! The survey must come first: a cell that the count sees may have expired a moment later.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use hbpage_model::Result;
-use hbpage_model::raw::{KeyRange, RangeSet, cell_key};
+use hbpage_model::raw::{KeyRange, RangeSet};
 use hbpage_store::backend::{Backend, Read, Selection};
 use hbpage_store::expiry::Expiry;
+
+use crate::locked;
 
 /// An expiry that falls due has this many rows counted again.
 const ROWS_AN_EXPIRY: usize = 128;
@@ -16,7 +18,7 @@ const ROWS_AN_EXPIRY: usize = 128;
 #[derive(Default)]
 pub(crate) struct Survey {
     found: Mutex<Found>,
-    /// Where cells are rows, several reads may lie in one row, which only the first need survey.
+    /// Where several reads can lie within one stored row, only the first need survey it.
     turn: tokio::sync::Mutex<()>,
 }
 
@@ -41,9 +43,9 @@ impl Survey {
             let rest = backend.read(selection, read.clone()).await?.rest;
             window = (rest.and_then(|rest| window.beyond(&rest, false))).unwrap_or(window);
         }
-        let _turn = match selection.cells {
-            Some(_) => Some(self.turn.lock().await),
-            None => None,
+        let _turn = match selection.cuts_rows() {
+            true => Some(self.turn.lock().await),
+            false => None,
         };
         loop {
             let unsurveyed = RangeSet::from(window.clone()).minus(&self.found().surveyed);
@@ -54,7 +56,7 @@ impl Survey {
                 return Ok(KeyRange::new(window.start, Some(next.start.clone())));
             }
             let step = Read {
-                window: whole_rows(selection, next),
+                window: selection.whole_rows(next),
                 ..read.clone()
             };
             let found = backend
@@ -71,16 +73,7 @@ impl Survey {
     }
 
     pub fn found(&self) -> std::sync::MutexGuard<'_, Found> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-/// A window of cell keys that reaches past one row is surveyed in whole rows.
-fn whole_rows(selection: &Selection, window: &KeyRange) -> KeyRange {
-    let rows = cell_key::rows_of(window);
-    match selection.cells.is_some() && rows.as_point().is_none() {
-        true => cell_key::of_rows(&rows),
-        false => window.clone(),
+        locked(&self.found)
     }
 }
 

@@ -1,7 +1,9 @@
 //! Reads one lane's window from end to end, in order, and reads ahead in parallel.
 //!
-//! The window is a queue of pieces. The keys read so far tell where to cut the next ones, so even
-//! one region is read by several calls at once, and memory is bounded by the pieces under way.
+//! The window is a queue of pieces, several of which are read at once. So even one region is read
+//! in parallel, and memory is bounded by the pieces under way. A store that reads files says where
+//! to cut. For any other, the cuts are guessed from the keys read so far.
+//!
 //! A piece that was cut to size is read forward even in a reversed sweep, which costs HBase a
 //! fraction of a reversed scan.
 
@@ -93,6 +95,7 @@ impl Pace {
 }
 
 /// The matching rows between one frontier of a sweep and the next.
+#[derive(Default)]
 pub(crate) struct Run {
     pub skipped: u64,
     /// In the sweep's order.
@@ -112,6 +115,8 @@ struct Piece {
 
 enum State {
     Waiting,
+    /// Waiting, and the store has cut it to the size of one read.
+    Sized,
     Reading(Guess, AbortOnDropHandle<Result<Fetched>>),
     Read(Run),
 }
@@ -135,6 +140,8 @@ pub(crate) struct Sweep {
     rows: usize,
     ahead: usize,
     density: Option<Density>,
+    /// Whether the store says where to cut. `None` until it has been asked.
+    store_cuts: Option<bool>,
     /// How much of a piece's expected rows the store is told to skip.
     skip_share: f64,
 }
@@ -152,6 +159,7 @@ impl Sweep {
             reads: 0,
             ahead: 0,
             density: None,
+            store_cuts: None,
             skip_share: 0.7,
         }
     }
@@ -175,6 +183,9 @@ impl Sweep {
             self.divide_by_regions().await?;
         }
         loop {
+            if self.ahead > 0 && need >= MOST_ROWS as u64 && self.store_cuts != Some(false) {
+                self.ask_for_cuts().await?;
+            }
             self.read_ahead(need);
             let Some(Piece { range, state }) = self.pieces.pop_front() else {
                 return Ok(None);
@@ -182,7 +193,7 @@ impl Sweep {
             let (guess, Fetched { batch, density }) = match state {
                 State::Read(run) => return Ok(Some(run)),
                 State::Reading(guess, task) => (guess, task.await??),
-                State::Waiting => {
+                State::Waiting | State::Sized => {
                     let (guess, read) = self.plain_read(range.clone(), need);
                     (guess, self.source.fetch(self.lane, read).await?)
                 }
@@ -233,6 +244,35 @@ impl Sweep {
         Ok(())
     }
 
+    /// Has the store cut the pieces that are about to be read.
+    async fn ask_for_cuts(&mut self) -> Result<()> {
+        for index in 0..=self.ahead {
+            let is_waiting = |piece: &&Piece| matches!(piece.state, State::Waiting);
+            let Some(piece) = self.pieces.get(index).filter(is_waiting) else {
+                continue;
+            };
+            let (_, mut read) = self.plain_read(piece.range.clone(), u64::MAX);
+            // Rows can be larger in memory than in a file.
+            read.max_bytes /= 2;
+            let ranges = self.source.cut(self.lane, read).await?;
+            self.store_cuts = Some(ranges.is_some());
+            let Some(mut ranges) = ranges else { break };
+            if self.pace.reverse {
+                ranges.reverse();
+            }
+            // The store may have left the far end uncut, so that is asked about again.
+            let far_end = (ranges.len() > 1).then(|| ranges.pop()).flatten();
+            let later = self.pieces.split_off(index).into_iter().skip(1);
+            let sized = ranges.into_iter().map(|range| Piece {
+                range,
+                state: State::Sized,
+            });
+            self.pieces
+                .extend(sized.chain(far_end.map(Piece::waiting)).chain(later));
+        }
+        Ok(())
+    }
+
     fn learn(&mut self, guess: Guess, run: &Run, density: Option<Density>) {
         self.reads += 1;
         self.rows = (self.rows * if self.pace.ahead > 0 { 2 } else { 4 }).min(MOST_ROWS);
@@ -268,7 +308,7 @@ impl Sweep {
             {
                 return;
             }
-            if let State::Waiting = self.pieces[index].state {
+            if let State::Waiting | State::Sized = self.pieces[index].state {
                 let (guess, read) = self.cut_read(index, need - expected).unwrap_or_else(|| {
                     self.plain_read(self.pieces[index].range.clone(), need - expected)
                 });
@@ -278,7 +318,9 @@ impl Sweep {
             }
             expected += match &self.pieces[index].state {
                 // With no keys to go by, matches may be so rare that every region will be needed.
-                State::Reading(guess, _) if self.density.is_some() => guess.rows as u64,
+                State::Reading(guess, _) if guess.is_cut || self.density.is_some() => {
+                    guess.rows as u64
+                }
                 State::Read(run) => run.len(),
                 _ => 0,
             };
@@ -316,7 +358,6 @@ impl Sweep {
 
     /// Cuts the waiting piece at `index` down to one read's worth, if the keys tell where.
     fn cut_read(&mut self, index: usize, need: u64) -> Option<(Guess, Read)> {
-        let density = self.density.as_ref()?;
         let is_held = |piece: &&Piece| matches!(piece.state, State::Read(_));
         if self.pace.reverse
             && self
@@ -329,6 +370,11 @@ impl Sweep {
         {
             return None;
         }
+        if let State::Sized = self.pieces[index].state {
+            let skip = if self.pace.skip { u32::MAX } else { 0 };
+            return Some(self.forward_read(index, (MOST_ROWS, usize::MAX), true, skip));
+        }
+        let density = self.density.as_ref()?;
         let (plain, _) = self.plain_read(KeyRange::all(), need.max(FIRST_ROWS as u64 / 4));
         let rows = plain
             .rows
@@ -353,23 +399,32 @@ impl Sweep {
             .filter(|_| {
                 self.source.plan.cells.is_some() || self.source.backend.gains_from_skipping()
             });
-        let (_, read) = self.plain_read(self.pieces[index].range.clone(), need);
+        Some(self.forward_read(index, (rows, 2 * rows), is_cut, skip.unwrap_or(0) as u32))
+    }
+
+    /// A read of the whole piece at `index`, which should hold about `rows` rows.
+    fn forward_read(
+        &self,
+        index: usize,
+        (rows, limit): (usize, usize),
+        is_cut: bool,
+        skip: u32,
+    ) -> (Guess, Read) {
+        let (_, read) = self.plain_read(self.pieces[index].range.clone(), u64::MAX);
         let read = Read {
             reverse: false,
-            limit: 2 * rows,
+            limit,
             max_bytes: 2 * read.max_bytes,
-            skip: skip.unwrap_or(0) as u32,
+            skip,
             ..read
         };
-        Some((
-            Guess {
-                rows,
-                is_cut,
-                reverse: false,
-                skips: skip.is_some(),
-            },
-            read,
-        ))
+        let guess = Guess {
+            rows,
+            is_cut,
+            reverse: false,
+            skips: skip > 0,
+        };
+        (guess, read)
     }
 }
 

@@ -23,6 +23,10 @@ impl<'l> TimeField<'l> {
         Some(Self { layout, index })
     }
 
+    pub fn at(layout: &'l Layout, index: usize) -> Self {
+        Self { layout, index }
+    }
+
     /// `None` unless the time is part of the key.
     pub fn in_key(layout: &'l Layout) -> Option<Self> {
         Self::of(layout).filter(|time| time.field().is_key())
@@ -44,7 +48,7 @@ impl<'l> TimeField<'l> {
         }
     }
 
-    /// The time in a row's key. `None` if it is missing, unreadable or not charted.
+    /// A row's time. `None` if it is missing, unreadable or not charted.
     pub fn second_in(self, row: &StoredRow) -> Option<i64> {
         second(
             self.field()

@@ -204,10 +204,8 @@ impl CellProbe<'_> {
             .lanes
             .first()
             .and_then(|lane| lane.ranges.hull_within(&KeyRange::all()));
-        let keys = match first {
-            Some(cell_keys) if self.layout.cell_rows().is_some() => cell_key::rows_of(&cell_keys),
-            Some(keys) => keys,
-            None => return Ok(Coverage::default()),
+        let Some(keys) = first.map(|keys| self.layout.row_keys(&keys)) else {
+            return Ok(Coverage::default());
         };
         let window = cell_key::of_rows(&keys);
         let (cells, _) = self

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hbpage_model::plan::{Lane, Sort};
+use hbpage_model::plan::{Lane, Plan, Sort};
 use hbpage_model::raw::StoredRow;
 use hbpage_model::{Error, ErrorKind, Result};
 use md5::{Digest, Md5};
@@ -61,18 +61,27 @@ impl Abridged {
         })
     }
 
+    /// The whole sort values, if one of `rows` has them, and whether any row's begin as they do.
+    fn search<'r>(
+        &self,
+        plan: &Plan,
+        rows: impl IntoIterator<Item = &'r StoredRow>,
+    ) -> (Option<Vec<u8>>, bool) {
+        let mut has_lookalike = false;
+        for row in rows {
+            let mut values = Vec::new();
+            (plan.sort.iter()).for_each(|sort| sort.write_values(row, &plan.layout, &mut values));
+            has_lookalike |= values.starts_with(&self.start);
+            if has_lookalike && Md5::digest(&values)[..] == self.digest {
+                return (Some(values), true);
+            }
+        }
+        (None, has_lookalike)
+    }
+
     /// Takes the sort values from the row at the gap or, if that has changed, from any that has them.
     pub async fn gap(&self, source: &Arc<Source>) -> Result<Gap> {
         let plan = &source.plan;
-        let values_of = |row: &StoredRow| {
-            let mut values = Vec::new();
-            (plan.sort.iter()).for_each(|sort| sort.write_values(row, &plan.layout, &mut values));
-            values
-        };
-        let are_own = |values: &Vec<u8>| {
-            values.starts_with(&self.start) && Md5::digest(values)[..] == self.digest
-        };
-
         // The gap after a row has the number of the next bucket.
         let lanes = plan.lanes.iter().enumerate();
         let keys = lanes
@@ -81,20 +90,17 @@ impl Abridged {
             .filter(|(index, key)| plan.lanes[*index].ranges.contains(key));
         let cells = plan.sorted_by();
         let rows = source.get(keys.collect(), &cells).await?;
-        let mut found = rows.iter().map(|(_, row)| values_of(row)).find(are_own);
+        let (mut found, _) = self.search(plan, rows.iter().map(|(_, row)| row));
         let mut has_lookalike = false;
 
         if found.is_none() {
-            let search = |_: &Lane, run: Run| {
-                for values in run.rows.iter().map(values_of) {
-                    has_lookalike |= values.starts_with(&self.start);
-                    if are_own(&values) {
-                        found = Some(values);
-                    }
-                }
-                Ok(())
+            let own = self.clone();
+            let search =
+                move |source: &Source, _: &Lane, run: Run| Ok(own.search(&source.plan, &run.rows));
+            let note = |(values, is_alike): (Option<_>, bool)| {
+                (found, has_lookalike) = (values.or(found.take()), has_lookalike || is_alike);
             };
-            if !fold(source, Wanted::Cells(cells), search).await? {
+            if !fold(source, Wanted::Cells(cells), search, note).await? {
                 return Err(out_of_budget());
             }
         }

@@ -14,7 +14,8 @@ mod threshold;
 use std::io;
 use std::sync::Arc;
 
-use crate::scan::{Gap, Merge, Pace, Position, Source, Span};
+use crate::scan::{Gap, Merge, Pace, Position, Run, Source, Span, Wanted, partial_results};
+use futures_util::TryStreamExt;
 use hbpage_model::plan::{Lane, Sort};
 use hbpage_model::raw::{Projection, StoredRow};
 use hbpage_model::{Error, ErrorKind, Result};
@@ -46,64 +47,118 @@ pub(crate) fn position<'b>(
 }
 
 /// Which rows a sweep sorts, and what it keeps of them.
-struct SortJob<'a> {
-    sort: &'a Sort,
-    from: &'a Gap,
+struct SortJob {
+    sort: Sort,
+    from: Gap,
     reverse: bool,
     /// How many of the first rows past `from` are wanted.
     keep: u64,
     projection: Projection,
     write_payload: fn(&StoredRow, &mut Vec<u8>),
-    threshold: Option<Threshold<'a>>,
 }
 
-/// Reads all of `source`. Gives the wanted rows in order and, unless a threshold held some back, how
-/// many rows it has on either side of `from`.
-async fn sweep(source: &Arc<Source>, request: SortJob<'_>) -> Result<(Sorted, Option<u64>)> {
-    let SortJob { from, reverse, .. } = request;
-    let (mut source, mut threshold) = (source.clone(), request.threshold);
-    let pace = Pace::long(false, source.jobs, source.plan.lanes.len()).fetching(request.projection);
-    let mut merge = Merge::new(&source, &Span::ALL, pace.clone());
-    let mut sorter = Sorter::new(reverse, request.keep, MEMORY_BYTES);
-    let (mut rows, mut buffer, mut has_read) = (Some(0), Vec::new(), false);
-    let mut most_bytes = 0;
-    while let Some(frontier) = merge.frontier().cloned() {
-        if let Some(known) = threshold.take_if(|threshold| threshold.is_known())
-            && let Some(narrower) = known.narrow(&source)?
-        {
-            (source, rows) = (narrower, None);
-            merge = Merge::new(&source, &Span::ahead_of(frontier, false), pace.clone());
-            continue;
-        }
-        if !std::mem::replace(&mut has_read, true) {
-            merge.refill(u64::MAX).await?;
-        } else if source.is_late() || source.in_time(merge.refill(u64::MAX)).await?.is_none() {
-            return Err(out_of_budget());
-        }
-        while let Some(entry) = merge.pop() {
-            rows = rows.map(|rows| rows + 1);
-            let lane = &source.plan.lanes[entry.lane];
-            let position = position(&source, request.sort, lane, &entry.row, &mut buffer);
-            if position.is_ahead_of(from, reverse) {
-                if let Some(threshold) = &mut threshold {
-                    threshold.note(&source.plan, position.key, &entry.row);
-                }
-                sorter.push(position, |out| (request.write_payload)(&entry.row, out));
+/// The wanted ones among some of the query's rows.
+struct Sifted {
+    sorter: Sorter,
+    /// How many rows were looked at, wanted or not.
+    rows: u64,
+    /// The most memory that the sorter has held.
+    most_bytes: usize,
+}
+
+impl SortJob {
+    /// Also gives `note` each row that lies past `from`, with the key of its position.
+    fn sift<'l>(
+        &self,
+        source: &Source,
+        rows: impl Iterator<Item = (&'l Lane, StoredRow)>,
+        mut note: impl FnMut(&[u8], &StoredRow),
+    ) -> Sifted {
+        let mut sorter = Sorter::new(self.reverse, self.keep, MEMORY_BYTES);
+        let (mut count, mut buffer) = (0, Vec::new());
+        for (lane, row) in rows {
+            count += 1;
+            let position = position(source, &self.sort, lane, &row, &mut buffer);
+            if position.is_ahead_of(&self.from, self.reverse) {
+                note(position.key, &row);
+                sorter.push(position, |out| (self.write_payload)(&row, out));
             }
         }
-        source
-            .progress
-            .keep(sorter.bytes().saturating_sub(most_bytes));
-        most_bytes = most_bytes.max(sorter.bytes());
-        if sorter.is_full() {
-            sorter = on_disk(move || sorter.spill().map(|()| sorter)).await?;
+        Sifted {
+            sorter,
+            rows: count,
+            most_bytes: 0,
         }
     }
-    let sorted = match sorter.is_small() {
-        true => sorter.finish().map_err(disk_error)?,
-        false => on_disk(move || sorter.finish()).await?,
-    };
-    Ok((sorted, rows))
+
+    /// Reads all of `source`. Returns the wanted rows in order, and the number of all its rows. That
+    /// number is unknown if the threshold had the store hold some back.
+    async fn run(
+        self,
+        source: &Arc<Source>,
+        threshold: Option<Threshold<'_>>,
+    ) -> Result<(Sorted, Option<u64>)> {
+        let mut all = self.sift(source, std::iter::empty(), |_, _| {});
+        let (mut unread, mut narrower) = (Some(Gap::Start), None);
+        if let Some(mut threshold) = threshold {
+            // Its sample is read in key order, so that the narrower query can go on from there.
+            let lanes = &source.plan.lanes;
+            let pace =
+                Pace::long(false, source.jobs, lanes.len()).fetching(self.projection.clone());
+            let mut merge = Merge::new(source, &Span::ALL, pace);
+            merge.refill(u64::MAX).await?;
+            loop {
+                let rows = std::iter::from_fn(|| merge.pop()).map(|it| (&lanes[it.lane], it.row));
+                let sifted = self.sift(source, rows, |at, row| {
+                    threshold.note(&source.plan, at, row)
+                });
+                (all, unread) = (all.and(sifted, source).await?, merge.frontier().cloned());
+                if unread.is_none() {
+                    break;
+                } else if source.is_late() {
+                    return Err(out_of_budget());
+                } else if threshold.is_known() {
+                    narrower = threshold.narrow(source)?;
+                    break;
+                }
+                (source.in_time(merge.refill(u64::MAX)).await?).ok_or_else(out_of_budget)?;
+            }
+        }
+        if let Some(gap) = unread {
+            let wanted = Wanted::Cells(self.projection.clone());
+            let sift = move |source: &Source, lane: &Lane, run: Run| {
+                Ok(self.sift(
+                    source,
+                    run.rows.into_iter().map(|row| (lane, row)),
+                    |_, _| {},
+                ))
+            };
+            let mut parts = partial_results(narrower.as_ref().unwrap_or(source), gap, wanted, sift);
+            while let Some(sifted) = parts.try_next().await? {
+                all = all.and(sifted.ok_or_else(out_of_budget)?, source).await?;
+            }
+        }
+        let Sifted { sorter, rows, .. } = all;
+        let sorted = match sorter.is_small() {
+            true => sorter.finish().map_err(disk_error)?,
+            false => on_disk(move || sorter.finish()).await?,
+        };
+        Ok((sorted, narrower.is_none().then_some(rows)))
+    }
+}
+
+impl Sifted {
+    async fn and(mut self, more: Self, source: &Source) -> Result<Self> {
+        self.sorter.absorb(&more.sorter);
+        self.rows += more.rows;
+        let growth = self.sorter.bytes().saturating_sub(self.most_bytes);
+        source.progress.keep(growth);
+        self.most_bytes += growth;
+        match self.sorter.is_full() {
+            true => on_disk(move || self.sorter.spill().map(|()| self)).await,
+            false => Ok(self),
+        }
+    }
 }
 
 /// Runs work that may block on the temporary file, or sort for long.

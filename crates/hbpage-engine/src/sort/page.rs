@@ -10,7 +10,7 @@ use hbpage_model::{Query, Result};
 
 use super::sorter::{Record, Sorted};
 use super::threshold::Threshold;
-use super::{SortJob, disk_error, on_disk, position, steer, sweep};
+use super::{SortJob, disk_error, on_disk, position, steer};
 use crate::page::walk::{Walk, Walked};
 use crate::scan::{Gap, Position, Source};
 
@@ -81,16 +81,18 @@ async fn find(
     let keep = walk.passing.saturating_add(walk.size + 1);
     let search = async |source: &Arc<Source>| -> Result<(PagePositions, Option<u64>)> {
         let threshold = Threshold::new(&source.plan, query, sort, (&walk.from, walk.reverse), keep);
-        let request = SortJob {
-            sort,
-            from: &walk.from,
+        let job = SortJob {
+            sort: sort.clone(),
+            from: walk.from.clone(),
             reverse: walk.reverse,
             keep,
             projection: source.plan.sorted_by(),
             write_payload: |_, _| {},
-            threshold: threshold.filter(|_| !wants_total),
         };
-        let ((sorted, rows), walk) = (sweep(source, request).await?, walk.clone());
+        let ((sorted, rows), walk) = (
+            job.run(source, threshold.filter(|_| !wants_total)).await?,
+            walk.clone(),
+        );
         let found = match sorted {
             Sorted::Memory(..) => pick(sorted, walk).map_err(disk_error)?,
             Sorted::File(_) => on_disk(move || pick(sorted, walk)).await?,

@@ -103,6 +103,16 @@ impl Sorter {
         }
     }
 
+    /// Takes in the records of a sorter that has not spilled.
+    pub fn absorb(&mut self, other: &Self) {
+        for (_, start) in &other.index {
+            let record = Record::at(&other.records[*start..]);
+            self.push(record.position(), |out| {
+                out.extend_from_slice(record.payload())
+            });
+        }
+    }
+
     fn drop_surplus(&mut self) {
         let Self { records, index, .. } = self;
         let order = order(records, self.reverse);

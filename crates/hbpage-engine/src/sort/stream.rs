@@ -11,7 +11,7 @@ use hbpage_model::raw::{Cell, StoredRow};
 use prost::{decode_length_delimiter, encode_length_delimiter};
 
 use super::sorter::Sorted;
-use super::{SortJob, on_disk, sweep};
+use super::{SortJob, on_disk};
 use crate::scan::{Gap, Source};
 
 const BATCH_BYTES: usize = 1 << 20;
@@ -24,16 +24,15 @@ pub(crate) fn batches(
 ) -> BoxStream<'static, Result<Vec<StoredRow>>> {
     let sorting = async move {
         source.ensure_table_if_unread().await?;
-        let request = SortJob {
-            sort: &sort,
-            from: &from,
+        let job = SortJob {
+            sort,
+            from,
             reverse,
             keep: u64::MAX,
             projection: source.plan.shown_in_bulk(),
             write_payload: write_row,
-            threshold: None,
         };
-        let (sorted, _) = sweep(&source, request).await?;
+        let (sorted, _) = job.run(&source, None).await?;
         Result::<_>::Ok(stream::try_unfold(sorted, |sorted| {
             on_disk(|| next_batch(sorted))
         }))

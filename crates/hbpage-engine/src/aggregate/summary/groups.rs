@@ -13,6 +13,7 @@ use super::step::Step;
 
 /// Long texts can fill the memory with far fewer groups than the limit on their number.
 const MAX_BYTES: isize = 1 << 30;
+const TOO_MANY_GROUPS: &str = "there are more than 1,000,000 groups";
 
 /// The values that a group is grouped by, as bytes in the order of the groups.
 pub(super) type Label = Box<[u8]>;
@@ -41,6 +42,15 @@ impl OpenGroup {
                 .collect(),
         }
     }
+
+    /// Keeps the fuller spelling of each value that it is grouped by.
+    fn respell<'v>(&mut self, values: impl IntoIterator<Item = Value<'v>>) {
+        for (value, held) in values.into_iter().zip(&mut self.grouped) {
+            if is_fuller(&value, held) {
+                *held = value.into_owned();
+            }
+        }
+    }
 }
 
 impl Groups {
@@ -55,6 +65,26 @@ impl Groups {
 
     pub fn len(&self) -> usize {
         self.by_label.len()
+    }
+
+    /// The groups of the rows of both.
+    pub fn and(mut self, mut other: Self, layout: &Layout) -> Result<Self> {
+        if other.len() > self.len() {
+            std::mem::swap(&mut self, &mut other);
+        }
+        for (label, more) in other.by_label {
+            let Some(group) = self.by_label.get_mut(&label) else {
+                self.by_label.insert(label, more);
+                continue;
+            };
+            group.rows += more.rows;
+            group.respell(more.grouped);
+            (group.measures.iter_mut().zip(more.measures)).for_each(|(own, more)| own.merge(more));
+        }
+        match self.len() > SummaryRequest::MAX_GROUPS {
+            true => Err(too_many(TOO_MANY_GROUPS, layout)),
+            false => Ok(self),
+        }
     }
 
     pub fn into_entries(self) -> impl Iterator<Item = (Label, OpenGroup)> {
@@ -113,9 +143,7 @@ impl<'o> Reader<'o> {
         let is_full = groups.len() >= SummaryRequest::MAX_GROUPS;
         let group = match groups.by_label.get_mut(&self.label[..]) {
             Some(group) => group,
-            None if is_full => {
-                return Err(too_many("there are more than 1,000,000 groups", layout));
-            }
+            None if is_full => return Err(too_many(TOO_MANY_GROUPS, layout)),
             None => {
                 let group = OpenGroup::new(values().map(Value::into_owned).collect(), self.outline);
                 let fixed =
@@ -126,11 +154,7 @@ impl<'o> Reader<'o> {
             }
         };
         if self.has_spellings {
-            for (value, held) in values().zip(&mut group.grouped) {
-                if is_fuller(&value, held) {
-                    *held = value.into_owned();
-                }
-            }
+            group.respell(values());
         }
         group.rows += 1;
         for ((_, subject), measure) in measures.iter().zip(&mut group.measures) {
@@ -185,6 +209,12 @@ fn groups_past_the_limit_are_refused_with_the_remedy() {
         .try_for_each(&mut add)
         .unwrap();
     let message = add(SummaryRequest::MAX_GROUPS).unwrap_err().to_string();
+    let mut of_another_worker = Groups::default();
+    let row = hbpage_model::raw::bare_row(b"new!", 0).unwrap();
+    reader.label(&row);
+    reader.add(&row, &mut of_another_worker).unwrap();
+    let merged = groups.and(of_another_worker, &layout);
+    assert_eq!(merged.err().unwrap().to_string(), message);
     assert!(
         message.contains("1,000,000 groups") && message.contains("use `top`"),
         "{message}"

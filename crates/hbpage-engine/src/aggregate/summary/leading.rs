@@ -121,7 +121,7 @@ impl<'o> Leading<'o> {
                 .for_each(|(_, groups)| kept.extend(groups));
             let exact = has_ended && scattered.len() == 0;
             let found = Some(Found {
-                open,
+                open: vec![open],
                 kept,
                 misfits: reader.misfits,
                 exact,

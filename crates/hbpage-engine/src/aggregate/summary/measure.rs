@@ -65,6 +65,16 @@ impl Measure {
         0
     }
 
+    /// Takes in the same measure of other rows.
+    pub fn merge(&mut self, other: Self) {
+        match (self, other) {
+            (Self::Sum(total) | Self::Mean(total), Self::Sum(more) | Self::Mean(more)) => {
+                total.merge(more)
+            }
+            (extreme, other) => _ = extreme.add(other.finish()),
+        }
+    }
+
     pub fn finish(self) -> Value<'static> {
         match self {
             Self::Sum(total) => total.sum(),

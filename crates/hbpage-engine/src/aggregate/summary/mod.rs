@@ -9,13 +9,16 @@ mod step;
 mod top;
 mod total;
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use self::groups::{Groups, Reader};
 use self::leading::Leading;
 use self::request::Outline;
 use self::top::Kept;
-use crate::scan::{Run, Source, Wanted, fold};
+use crate::locked;
+use crate::scan::{CORES, Run, Source, Wanted, fold};
 use hbpage_model::plan::Lane;
 use hbpage_model::{Error, Result};
 
@@ -24,11 +27,13 @@ pub use request::SummaryRequest;
 
 /// Finishing more groups than this would hold up the runtime's other tasks.
 const QUICK_GROUPS: usize = 4096;
+/// Once one worker's groups are this large, all share one set, so that memory does not grow with cores.
+const BYTES_A_WORKER: isize = 8 << 20;
 
 /// What one sweep found.
 struct Found {
-    /// The groups that are still to be finished.
-    open: Groups,
+    /// The groups that are still to be merged and finished.
+    open: Vec<Groups>,
     kept: Kept,
     misfits: u64,
     exact: bool,
@@ -57,14 +62,16 @@ pub async fn summarize(source: Source, request: &SummaryRequest) -> Result<Summa
         misfits,
         exact,
     } = source.unless_stalled(sweep).await?;
-    let is_quick = open.len() + kept.len() <= QUICK_GROUPS;
+    let is_quick = open.iter().map(Groups::len).sum::<usize>() + kept.len() <= QUICK_GROUPS;
+    let layout = outline.layout.clone();
     let finish = move || {
-        kept.extend(open);
-        kept.into_groups()
+        let merge = |all: Groups, more| all.and(more, &layout);
+        kept.extend(open.into_iter().try_fold(Groups::default(), merge)?);
+        Result::<_>::Ok(kept.into_groups())
     };
     let groups = match is_quick {
-        true => finish(),
-        false => tokio::task::spawn_blocking(finish).await?,
+        true => finish()?,
+        false => tokio::task::spawn_blocking(finish).await??,
     };
     Ok(Summary {
         groups,
@@ -78,24 +85,36 @@ pub async fn summarize(source: Source, request: &SummaryRequest) -> Result<Summa
     })
 }
 
+/// Each worker adds to groups of its own, which are merged at the end.
 async fn sweep_in_any_order(source: &Arc<Source>, outline: &Arc<Outline>) -> Result<Found> {
-    let (mut reader, mut open) = (Reader::new(outline), Groups::of_no_rows(outline));
-    let add = |_: &Lane, run: Run| {
-        let before = open.bytes;
-        run.rows.iter().try_for_each(|row| {
+    let workers: Arc<[Mutex<Groups>]> = (0..*CORES).map(|_| Mutex::default()).collect();
+    let (shared, own_outline, is_large) =
+        (workers.clone(), outline.clone(), AtomicBool::new(false));
+    let add = move |source: &Source, _: &Lane, run: Run| {
+        let mut usable = shared.iter().filter(|_| !is_large.load(Relaxed));
+        let idle = usable.find_map(|groups| groups.try_lock().ok());
+        let mut groups = idle.unwrap_or_else(|| locked(&shared[0]));
+        let (mut reader, before) = (Reader::new(&own_outline), groups.bytes);
+        for row in &run.rows {
             reader.label(row);
-            reader.add(row, &mut open)
-        })?;
-        source
-            .progress
-            .keep((open.bytes - before).max(0).cast_unsigned());
-        Ok(())
+            reader.add(row, &mut groups)?;
+        }
+        is_large.fetch_or(groups.bytes > BYTES_A_WORKER, Relaxed);
+        (source.progress).keep((groups.bytes - before).max(0).cast_unsigned());
+        Ok(reader.misfits)
     };
-    let exact = fold(source, Wanted::Cells(outline.projection(&source.plan)), add).await?;
+    let (wanted, mut misfits) = (Wanted::Cells(outline.projection(&source.plan)), 0);
+    let exact = fold(source, wanted, add, |more| misfits += more).await?;
+    let mut open = Vec::from_iter(
+        workers
+            .iter()
+            .map(|groups| std::mem::take(&mut *locked(groups))),
+    );
+    open.push(Groups::of_no_rows(outline));
     Ok(Found {
         open,
         kept: Kept::new(outline),
-        misfits: reader.misfits,
+        misfits,
         exact,
     })
 }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use hbpage_model::layout::FieldSource;
 use hbpage_model::plan::Plan;
-use hbpage_model::raw::cell_key::CellRow;
-use hbpage_model::raw::{Projection, StoredRow};
+use hbpage_model::raw::{Cell, Projection, StoredRow};
 use hbpage_model::value::quote;
 use hbpage_model::{Error, Kind, Layout, Result, Value};
 
@@ -264,16 +263,12 @@ impl Subject {
             }
             Self::Key => Some(Value::Bytes(layout.key_of(row).into())),
             Self::Written => layout.written(row),
-            Self::Size if layout.cell_rows().is_some() => {
-                let cell = CellRow::of(row);
-                let parts = [cell.key, cell.family, cell.qualifier, cell.value];
-                Some(Value::Int(parts.iter().map(|part| part.len() as i64).sum()))
-            }
             Self::Size => {
-                let cells = row
-                    .cells()
-                    .map(|cell| cell.family.len() + cell.qualifier.len() + cell.value.len());
-                Some(Value::Int((row.key().len() + cells.sum::<usize>()) as i64))
+                let size = |cell: Cell<'_>| {
+                    cell.family.len() + cell.qualifier.len() + layout.value_of(row, cell).len()
+                };
+                let cells: usize = row.cells().map(size).sum();
+                Some(Value::Int((layout.key_of(row).len() + cells) as i64))
             }
         }
     }

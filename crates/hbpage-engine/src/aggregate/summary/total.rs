@@ -63,6 +63,15 @@ impl Total {
         }
     }
 
+    pub fn merge(&mut self, other: Self) {
+        self.terms += other.terms;
+        self.is_float |= other.is_float;
+        self.scale = self.scale.max(other.scale);
+        self.beyond += other.beyond;
+        self.add_scaled(other.near);
+        other.far.into_iter().for_each(|far| self.add_far(*far));
+    }
+
     #[inline]
     fn add_scaled(&mut self, term: Scaled) {
         let radix = if self.is_float { 2 } else { 10 };
@@ -166,18 +175,22 @@ impl Scaled {
 mod tests {
     use super::*;
 
-    /// The sum and the mean, which must be the same in either order.
+    /// The sum and the mean, which must be the same in either order, however two workers share them.
     fn total(numbers: &[Value<'_>]) -> [String; 2] {
-        let of = |numbers: &mut dyn Iterator<Item = &Value<'_>>| {
-            let mut total = Total::default();
-            numbers.for_each(|number| total.add(number));
+        let of = |numbers: &mut dyn Iterator<Item = &Value<'_>>, share| {
+            let (mut total, mut other) = (Total::default(), Total::default());
+            numbers.take(share).for_each(|number| total.add(number));
+            numbers.for_each(|number| other.add(number));
+            total.merge(other);
             [total.sum(), total.mean()].map(|value| match value {
                 Value::Float(float) => format!("{float:e}"),
                 value => value.to_string(),
             })
         };
-        let forward = of(&mut numbers.iter());
-        assert_eq!(forward, of(&mut numbers.iter().rev()));
+        let forward = of(&mut numbers.iter(), numbers.len());
+        for share in 0..=numbers.len() {
+            assert_eq!(forward, of(&mut numbers.iter().rev(), share));
+        }
         forward
     }
 

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use hbpage_model::plan::Lane;
 use hbpage_model::query::{Conditions, Interval, Rule, Subject};
 use hbpage_model::raw::Logic;
-use hbpage_model::{Error, ErrorKind, Query, Result, Row, Value};
+use hbpage_model::{Error, ErrorKind, Query, Result, Value};
 use serde::Serialize;
 
 use crate::rank::map::{MapCache, Segments};
@@ -188,36 +188,41 @@ async fn from_map(
 
 async fn from_rows(source: &Arc<Source>, axis: Axis<'_>) -> Result<(Chart, TimedRows, bool)> {
     let (mut seconds, mut all) = (Vec::new(), TimedRows::default());
-    let hold = |second| {
-        all = all.and(TimedRows::one(second));
-        seconds.extend(second.filter(|_| all.dated <= HELD_ROWS));
+    let hold = |(rows, more): (TimedRows, Vec<i64>)| {
+        all = all.and(rows);
+        let room = HELD_ROWS as usize - seconds.len();
+        seconds.extend(more.into_iter().take(room));
     };
     let mut exact = read_times(source, axis.time, hold).await?;
     let mut chart = lay_out(all, axis)?;
+    let mut add = |seconds: Vec<i64>| seconds.into_iter().for_each(|second| chart.add(second, 1));
     if exact && all.dated > HELD_ROWS {
-        let add = |second: Option<i64>| second.into_iter().for_each(|second| chart.add(second, 1));
-        exact = read_times(source, axis.time, add).await?;
+        exact = read_times(source, axis.time, |(_, seconds)| add(seconds)).await?;
     } else {
-        seconds.into_iter().for_each(|second| chart.add(second, 1));
+        add(seconds);
     }
     Ok((chart, all, exact))
 }
 
-/// Gives `each` the time of every row. False if the budget ran out first.
+/// Gives `each` the spread and the list of the times in every run of rows. Returns false if the
+/// budget ran out first.
 async fn read_times(
     source: &Arc<Source>,
     time: TimeField<'_>,
-    mut each: impl FnMut(Option<i64>) + Send,
+    each: impl FnMut((TimedRows, Vec<i64>)) + Send,
 ) -> Result<bool> {
-    let wanted = Wanted::Cells(source.plan.projection_of([time.index]));
-    let read = |_: &Lane, run: Run| {
-        for row in run.rows {
-            let row = Row::new(row, source.plan.columns.clone());
-            each(row.field(time.index).ok().and_then(second));
+    let index = time.index;
+    let read = move |source: &Source, _: &Lane, run: Run| {
+        let (mut rows, mut seconds) = (TimedRows::default(), Vec::with_capacity(run.rows.len()));
+        for row in &run.rows {
+            let second = TimeField::at(&source.plan.layout, index).second_in(row);
+            rows = rows.and(TimedRows::one(second));
+            seconds.extend(second);
         }
-        Ok(())
+        Ok((rows, seconds))
     };
-    fold(source, wanted, read).await
+    let wanted = Wanted::Cells(source.plan.projection_of([index]));
+    fold(source, wanted, read, each).await
 }
 
 fn lay_out(all: TimedRows, Axis { time, scale }: Axis<'_>) -> Result<Chart> {

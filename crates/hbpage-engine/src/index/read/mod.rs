@@ -10,7 +10,7 @@ mod ranking;
 mod reader;
 mod shared_map;
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use futures_util::future::join;
@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use super::format::{FORMAT, Order, Phase, State};
+use crate::locked;
 use crate::page::walk::{Walk, Walked};
 use crate::scan::{Narrowed, Source};
 use hbpage_model::plan::Plan;
@@ -60,7 +61,7 @@ pub struct Freshness {
 
 impl Freshness {
     pub fn note_live(&self, live: &[(KeyRange, Cause)]) {
-        let mut known = self.live.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = locked(&self.live);
         for region in live.iter().map(|(keys, cause)| cause.for_keys(keys)) {
             if !known.contains(&region) {
                 known.push(region);
@@ -70,7 +71,7 @@ impl Freshness {
 
     /// The regions for which an index or a page map could not be trusted.
     pub fn take_live(&self) -> Vec<LiveRegion> {
-        std::mem::take(&mut self.live.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.live))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join3;
@@ -14,6 +14,7 @@ use hbpage_store::changes::Cause;
 use super::PageMap;
 use super::file::MapFile;
 use super::refresh::Coverage;
+use crate::locked;
 use crate::page::digest;
 use crate::scan::Source;
 
@@ -145,10 +146,6 @@ impl MapCache {
         }
         slot
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Shared {

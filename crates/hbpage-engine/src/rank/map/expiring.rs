@@ -5,7 +5,7 @@ use std::future::ready;
 use std::sync::Arc;
 
 use hbpage_model::Result;
-use hbpage_model::raw::{KeyRange, RangeSet, cell_key};
+use hbpage_model::raw::RangeSet;
 use hbpage_store::expiry::{Expiry, due};
 
 use super::PageMap;
@@ -18,14 +18,21 @@ impl PageMap {
             return;
         }
         let expiries = Arc::make_mut(&mut self.expiries);
-        (expiries.0).retain(|it| !found.surveyed.covers(&as_selected(source, &it.keys)));
+        (expiries.0).retain(|it| {
+            !found
+                .surveyed
+                .covers(&source.plan.layout.read_keys(&it.keys))
+        });
         expiries.extend(found.expiries.0);
     }
 
     /// Takes over the expiries that may concern a loan.
     pub(super) fn borrow_expiries(&mut self, source: &Source, lender: &PageMap) {
         let own = &self.coverage.keys;
-        let concerns = |it: &&Expiry| !own.overlapping(&as_selected(source, &it.keys)).is_empty();
+        let concerns = |it: &&Expiry| {
+            !own.overlapping(&source.plan.layout.read_keys(&it.keys))
+                .is_empty()
+        };
         let lent = Vec::from_iter(lender.expiries.0.iter().filter(concerns).cloned());
         Arc::make_mut(&mut self.expiries).extend(lent);
     }
@@ -49,7 +56,11 @@ impl PageMap {
             };
             let (backend, selection) = (&*source.backend, &source.selections[0]);
             let (fallen, _) = due(backend, selection, usize::MAX / 4, earliest).await?;
-            keys.extend(fallen.iter().map(|it| as_selected(source, &it.keys)));
+            keys.extend(
+                fallen
+                    .iter()
+                    .map(|it| source.plan.layout.read_keys(&it.keys)),
+            );
             last_due.extend(fallen.last().map(|last| (clock.clone(), last.at)));
         }
         if !last_due.is_empty() {
@@ -57,12 +68,5 @@ impl PageMap {
             Arc::make_mut(&mut self.expiries).0.retain(is_later);
         }
         Ok(keys.into_iter().collect())
-    }
-}
-
-fn as_selected(source: &Source, rows: &KeyRange) -> KeyRange {
-    match source.plan.cells {
-        Some(_) => cell_key::of_rows(rows),
-        None => rows.clone(),
     }
 }

@@ -2,14 +2,12 @@
 
 mod memory;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 use hbpage_model::plan::{AccessPath, Lane, Plan};
-use hbpage_model::raw::{
-    Density, Filter, KeyRange, Logic, Projection, RangeSet, StoredRow, cell_key,
-};
+use hbpage_model::raw::{Density, Filter, KeyRange, Logic, Projection, RangeSet, StoredRow};
 use hbpage_model::{Error, ErrorKind, Progress, Query, Result};
 use hbpage_store::backend::{Backend, Batch, Read, Selection};
 use tokio::sync::{OnceCell, Semaphore};
@@ -19,6 +17,7 @@ use super::gap::{Gap, Span};
 use super::seek::Seeker;
 use super::survey::Survey;
 use crate::index::read::{Freshness, Indexed};
+use crate::locked;
 
 const LONG_JOBS: usize = 8;
 const PAGE_JOBS: usize = 64;
@@ -38,6 +37,9 @@ pub struct Source {
     pub deadline: Option<Instant>,
     /// How many reads a count, jump or export runs at once.
     pub jobs: usize,
+    /// How old a page map may be. `None` if none is to outlive the request.
+    pub(crate) max_age: Option<Duration>,
+    pub(crate) uses_indexes: bool,
     /// For each lane of the plan.
     pub selections: Vec<Selection>,
     /// For each lane, the cells that the client's tests look at.
@@ -61,7 +63,7 @@ pub(crate) struct Fetched {
 }
 
 impl Source {
-    pub fn new(backend: Arc<dyn Backend>, plan: Plan, query: &Query) -> Result<Self> {
+    pub fn new(backend: Arc<dyn Backend>, mut plan: Plan, query: &Query) -> Result<Self> {
         if query
             .jobs
             .is_some_and(|jobs| !(1..=MAX_JOBS).contains(&jobs))
@@ -82,8 +84,14 @@ impl Source {
             progress: progress.clone(),
             notes: Arc::clone(&notes),
         };
-        let jobs = query.jobs.unwrap_or(LONG_JOBS);
+        let (jobs, mut max_age) = (query.jobs.unwrap_or(LONG_JOBS), query.max_age);
+        if backend.never_changes() {
+            plan.indexes = Default::default();
+            max_age = max_age.filter(Duration::is_zero).or(Some(Duration::MAX));
+        }
         Ok(Self {
+            max_age: max_age.filter(|_| plan.is_repeatable),
+            uses_indexes: !query.no_index && !backend.never_changes(),
             selections: plan.lanes.iter().map(selection).collect(),
             tested: plan.lanes.iter().map(|lane| plan.tested(lane)).collect(),
             indexed: Indexed::new(&plan, query),
@@ -128,7 +136,7 @@ impl Source {
 
     /// While one is set, every read surveys its rows first.
     pub(crate) fn survey(&self) -> MutexGuard<'_, Option<Arc<Survey>>> {
-        self.survey.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.survey)
     }
 
     /// Whether what this user sees can change with no trace in the table, so that nothing that was
@@ -244,7 +252,7 @@ impl Source {
             self.progress
                 .withhold(guard.is_secret, || guard.warning(layout, &withheld[0]));
             let (low, high) = (Gap::past(lane, first, true), Gap::past(lane, last, false));
-            let mut spans = self.withheld.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut spans = locked(&self.withheld);
             spans.push(Span { low, high });
         }
         Ok(())
@@ -252,20 +260,20 @@ impl Source {
 
     /// Spans that hold all the rows that were withheld since the last call.
     pub(crate) fn take_withheld(&self) -> Vec<Span> {
-        std::mem::take(&mut self.withheld.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.withheld))
     }
 
     pub async fn splits(&self) -> Result<&[Vec<u8>]> {
         let splits = async || {
-            let mut splits = self.backend.splits(self.plan.layout.table()).await?;
-            if self.plan.cells.is_some() {
-                splits
-                    .iter_mut()
-                    .for_each(|split| *split = cell_key::bound_before(split));
-            }
-            Result::<_>::Ok(splits)
+            let splits = self.backend.splits(self.plan.layout.table()).await;
+            splits.map(|splits| self.bounds_before(splits))
         };
         Ok(self.splits.get_or_try_init(splits).await?)
+    }
+
+    fn bounds_before(&self, row_keys: Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+        let bound = |key| self.plan.layout.read_keys(&KeyRange::new(key, None)).start;
+        row_keys.into_iter().map(bound).collect()
     }
 
     /// The part of `window` in the region where a walk enters it.
@@ -288,16 +296,27 @@ impl Source {
 
     /// `window`, divided where the store's regions meet.
     pub async fn divide(&self, lane: usize, window: &KeyRange) -> Result<Vec<KeyRange>> {
-        let splits = self.splits().await?;
+        Ok(self.divide_at(lane, window, self.splits().await?))
+    }
+
+    fn divide_at(&self, lane: usize, window: &KeyRange, splits: &[Vec<u8>]) -> Vec<KeyRange> {
         let inner = &splits[splits.partition_point(|split| *split <= window.start)..];
         let inner = &inner[..inner.partition_point(|split| window.ends_after(split))];
         let starts = std::iter::once(&window.start).chain(inner);
         let ends = inner.iter().cloned().map(Some).chain([window.end.clone()]);
         let ranges = &self.plan.lanes[lane].ranges;
-        Ok(starts
+        starts
             .zip(ends)
             .filter_map(|(start, end)| ranges.hull_within(&KeyRange::new(start.clone(), end)))
-            .collect())
+            .collect()
+    }
+
+    /// The read's window in pieces of about its size, if the store knows where to cut.
+    pub(crate) async fn cut(&self, lane: usize, mut read: Read) -> Result<Option<Vec<KeyRange>>> {
+        let (layout, window) = (&self.plan.layout, read.window);
+        read.window = layout.row_keys(&window);
+        let cuts = self.backend.cuts(&self.selections[lane], &read).await?;
+        Ok(cuts.map(|cuts| self.divide_at(lane, &window, &self.bounds_before(cuts))))
     }
 
     /// A read that caches blocks is a short one, such as a page's.
