@@ -4,7 +4,7 @@
 //! |---|---|
 //! | [`scan`] | Reads a query's rows from a store: in order, or for a fold in any order |
 //! | [`page`] | Pages, counts and cursors |
-//! | `sort` | Orders rows by other fields than the key's |
+//! | [`sort`] | Orders rows by other fields than the key's |
 //! | [`rank`] | Finds how many rows precede a place, by counting or from a page map |
 //! | [`index`] | Indexes: their format, reading through them, and their upkeep |
 //! | [`aggregate`] | Summaries and charts |
@@ -17,7 +17,7 @@ pub mod index;
 pub mod page;
 pub mod rank;
 pub mod scan;
-mod sort;
+pub mod sort;
 mod table;
 pub mod write;
 

@@ -5,7 +5,7 @@ use hbpage_model::raw::KeyRange;
 
 /// Where a row stands. Positions compare as the rows are ordered, and no two rows share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Position<'a> {
+pub struct Position<'a> {
     /// The row's key without its bucket. Under a sort, the row's sort values come before it.
     pub key: &'a [u8],
     pub bucket: u16,
@@ -13,7 +13,7 @@ pub(crate) struct Position<'a> {
 
 impl Position<'_> {
     /// Where a walk stands once it has passed this position.
-    pub fn past(self, reverse: bool) -> Gap {
+    pub(crate) fn past(self, reverse: bool) -> Gap {
         Gap::At {
             key: self.key.to_vec(),
             bucket: self.bucket + u16::from(!reverse),
@@ -22,7 +22,7 @@ impl Position<'_> {
 
     /// Whether a walk that stands at `gap` has yet to pass this position.
     #[inline]
-    pub fn is_ahead_of(self, gap: &Gap, reverse: bool) -> bool {
+    pub(crate) fn is_ahead_of(self, gap: &Gap, reverse: bool) -> bool {
         let is_after = match gap {
             Gap::Start => true,
             Gap::At { key, bucket } => (self.key, self.bucket) >= (key, *bucket),

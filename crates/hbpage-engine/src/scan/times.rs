@@ -2,7 +2,6 @@
 
 use hbpage_model::raw::StoredRow;
 use hbpage_model::{Field, Kind, Layout, Value};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 /// The years 1000 to 2999. Times beyond them are stand-ins such as 9999-12-31, and would leave
@@ -67,12 +66,6 @@ pub(crate) fn second(time: Value<'_>) -> Option<i64> {
     };
     let floor = instant.as_second() - i64::from(instant.subsec_nanosecond() < 0);
     CHARTED_SECONDS.contains(&floor).then_some(floor)
-}
-
-/// What a clock in `zone` shows, as seconds since it showed 1970.
-pub(crate) fn local_second(second: i64, zone: &TimeZone) -> i64 {
-    let offset = Timestamp::from_second(second).map(|instant| zone.to_offset(instant).seconds());
-    second + i64::from(offset.unwrap_or(0))
 }
 
 /// A number of rows, and the spread of their times.

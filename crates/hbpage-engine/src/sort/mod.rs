@@ -19,10 +19,10 @@ use futures_util::TryStreamExt;
 use hbpage_model::plan::{Lane, Sort};
 use hbpage_model::raw::{Projection, StoredRow};
 use hbpage_model::{Error, ErrorKind, Result};
-use sorter::{Sorted, Sorter};
 use threshold::Threshold;
 
 pub(crate) use page::walk;
+pub use sorter::{Record, Sorted, Sorter};
 pub(crate) use stream::batches;
 
 /// What a sort holds in memory before it goes on in a temporary file.

@@ -18,7 +18,7 @@ const HEADER_BYTES: usize = 10;
 const LEAST_SURPLUS: usize = 256;
 
 #[derive(Clone, Copy)]
-pub(super) struct Record<'a>(&'a [u8]);
+pub struct Record<'a>(&'a [u8]);
 
 impl<'a> Record<'a> {
     /// The record that `bytes` start with.
@@ -50,14 +50,16 @@ fn number(header: &[u8], at: usize) -> usize {
     u32::from_ne_bytes(std::array::from_fn(|index| header[at + index])) as usize
 }
 
-pub(super) struct Sorter {
+/// The first bytes of a record's position, which settle most comparisons, and where the record starts.
+type Indexed = ((u64, u64), usize);
+
+pub struct Sorter {
     reverse: bool,
     /// Only this many of the first records are wanted.
     keep: usize,
     memory_bytes: usize,
     records: Vec<u8>,
-    /// For each record, the first bytes of its position, which settle most comparisons, and its start.
-    index: Vec<(u128, usize)>,
+    index: Vec<Indexed>,
     /// A record that `keep` others are known to precede or equal.
     cutoff: Option<Vec<u8>>,
     file: Option<Arc<File>>,
@@ -66,6 +68,9 @@ pub(super) struct Sorter {
 }
 
 impl Sorter {
+    /// The memory that a record takes besides its key and payload.
+    pub const BYTES_A_RECORD: usize = HEADER_BYTES + size_of::<Indexed>();
+
     pub fn new(reverse: bool, keep: u64, memory_bytes: usize) -> Self {
         Self {
             reverse,
@@ -88,7 +93,8 @@ impl Sorter {
         }
         let start = self.records.len();
         let head = std::array::from_fn(|index| position.key.get(index).copied().unwrap_or(0));
-        self.index.push((u128::from_be_bytes(head), start));
+        let head = u128::from_be_bytes(head);
+        self.index.push((((head >> 64) as u64, head as u64), start));
         self.records
             .extend((position.key.len() as u32).to_ne_bytes());
         self.records.extend([0; 4]);
@@ -134,7 +140,7 @@ impl Sorter {
 
     /// What it holds in memory.
     pub fn bytes(&self) -> usize {
-        self.records.len() + self.index.len() * size_of::<(u128, usize)>()
+        self.records.len() + self.index.len() * size_of::<Indexed>()
     }
 
     /// Whether finishing is quick, and so need not have a thread of its own.
@@ -189,7 +195,7 @@ impl Sorter {
     }
 }
 
-fn order(records: &[u8], reverse: bool) -> impl Fn(&(u128, usize), &(u128, usize)) -> Ordering {
+fn order(records: &[u8], reverse: bool) -> impl Fn(&Indexed, &Indexed) -> Ordering {
     move |a, b| {
         let position = |start: usize| Record::at(&records[start..]).position();
         let ascending =
@@ -204,8 +210,8 @@ fn order(records: &[u8], reverse: bool) -> impl Fn(&(u128, usize), &(u128, usize
 }
 
 /// The records in order. Past the number to keep, some may be missing.
-pub(super) enum Sorted {
-    Memory(Vec<u8>, std::vec::IntoIter<(u128, usize)>),
+pub enum Sorted {
+    Memory(Vec<u8>, std::vec::IntoIter<Indexed>),
     File(BinaryHeap<Box<SpilledRun>>),
 }
 
@@ -231,7 +237,7 @@ impl Sorted {
     }
 }
 
-pub(super) struct SpilledRun {
+pub struct SpilledRun {
     reader: BufReader<FileSpan>,
     left: u64,
     head: Vec<u8>,

@@ -9,7 +9,7 @@ use hbpage_model::{Error, Kind, Layout, Result, Value};
 use super::SummaryRequest;
 use super::measure::{Measure, heap_bytes, is_fuller};
 use super::request::{Outline, Subject};
-use super::step::Step;
+use crate::aggregate::TimeStep;
 
 /// Long texts can fill the memory with far fewer groups than the limit on their number.
 const MAX_BYTES: isize = 1 << 30;
@@ -174,7 +174,7 @@ impl<'o> Reader<'o> {
 /// `None` if the value cannot be read.
 #[inline]
 fn grouped_value<'r>(
-    (subject, step): (Subject, Option<Step>),
+    (subject, step): (Subject, Option<TimeStep>),
     row: &'r StoredRow,
     layout: &Layout,
 ) -> Option<Value<'r>> {

@@ -5,7 +5,6 @@ mod groups;
 mod leading;
 mod measure;
 mod request;
-mod step;
 mod top;
 mod total;
 

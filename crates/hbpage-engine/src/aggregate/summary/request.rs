@@ -10,7 +10,7 @@ use hbpage_model::{Error, Kind, Layout, Result, Value};
 
 use super::answer::{Heading, SummaryColumn};
 use super::measure::Function;
-use super::step::Step;
+use crate::aggregate::TimeStep;
 
 pub(super) const ROWS: &str = "_rows";
 const SIZE: &str = "_size";
@@ -36,8 +36,8 @@ impl SummaryRequest {
         Self::default()
     }
 
-    /// Groups by these fields. A time may take a step in the layout's zone, as in `at:day`: `hour`,
-    /// `day`, `week` (from Monday), `month` or `year`.
+    /// Groups by these fields. A time may take a step in the layout's zone, as in `at:day`: `minute`,
+    /// `hour`, `day`, `week` (from Monday), `month`, `quarter` or `year`.
     pub fn by(mut self, fields: impl AsRef<str>) -> Self {
         self.by.extend(names(fields.as_ref()));
         self
@@ -89,7 +89,7 @@ fn names(list: &str) -> impl Iterator<Item = String> {
 /// A request that fits its layout.
 pub(super) struct Outline {
     pub layout: Layout,
-    pub by: Vec<(Subject, Option<Step>)>,
+    pub by: Vec<(Subject, Option<TimeStep>)>,
     /// Sums first.
     pub measures: Vec<(Function, Subject)>,
     pub top: Option<usize>,
@@ -170,7 +170,7 @@ impl Outline {
     }
 }
 
-fn grouping(text: &str, layout: &Layout) -> Result<((Subject, Option<Step>), SummaryColumn)> {
+fn grouping(text: &str, layout: &Layout) -> Result<((Subject, Option<TimeStep>), SummaryColumn)> {
     let (name, step) = match text.split_once(':') {
         Some((name, step)) => (name.trim(), Some(step.trim())),
         None => (text, None),
@@ -185,9 +185,9 @@ fn grouping(text: &str, layout: &Layout) -> Result<((Subject, Option<Step>), Sum
         return Err(ambiguous(ROWS, "a group's number of rows"));
     }
     let step = step
-        .map(|step| Step::of(step, name, column.kind))
+        .map(|step| TimeStep::of(step, name, column.kind))
         .transpose()?;
-    column.kind = step.map_or(column.kind, Step::kind);
+    column.kind = step.map_or(column.kind, TimeStep::kind);
     Ok(((subject, step), column))
 }
 

@@ -1,14 +1,13 @@
 //! Lays out bars of a round length over a stretch of time.
 
-use hbpage_model::Error;
-use jiff::civil::Date;
+use hbpage_model::{Error, Kind, Value};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan};
 
 use super::Bar;
-use crate::scan::local_second;
+use crate::aggregate::TimeStep;
 
-/// A chart takes the first of `STEPS`, from `shortest` on, of which at most `most_steps` cover it.
+/// A chart takes the shortest step that needs at most `most_steps` bars, but none before `shortest`.
 #[derive(Clone, Copy)]
 pub(super) struct Scale {
     shortest: usize,
@@ -23,7 +22,7 @@ impl Scale {
 
     /// It leaves room for the days of a year.
     pub fn named(step: &str) -> hbpage_model::Result<Self> {
-        let names = STEPS.map(|(name, _)| name);
+        let names = TimeStep::ALL.map(|(name, _)| name);
         let shortest = names.iter().position(|name| *name == step);
         let refusal = || {
             format!(
@@ -37,34 +36,6 @@ impl Scale {
         })
     }
 }
-
-#[derive(Clone, Copy)]
-enum Step {
-    Seconds(i64),
-    Day,
-    Week,
-    Months(i16),
-}
-
-const STEPS: [(&str, Step); 17] = [
-    ("second", Step::Seconds(1)),
-    ("5 seconds", Step::Seconds(5)),
-    ("15 seconds", Step::Seconds(15)),
-    ("minute", Step::Seconds(60)),
-    ("5 minutes", Step::Seconds(300)),
-    ("15 minutes", Step::Seconds(900)),
-    ("hour", Step::Seconds(3600)),
-    ("3 hours", Step::Seconds(3 * 3600)),
-    ("6 hours", Step::Seconds(6 * 3600)),
-    ("day", Step::Day),
-    ("week", Step::Week),
-    ("month", Step::Months(1)),
-    ("quarter", Step::Months(3)),
-    ("year", Step::Months(12)),
-    ("5 years", Step::Months(60)),
-    ("10 years", Step::Months(120)),
-    ("25 years", Step::Months(300)),
-];
 
 /// Times are in seconds since 1970. The default has no bars.
 #[derive(Default)]
@@ -83,23 +54,26 @@ impl Chart {
         zone: &TimeZone,
         whole_days: bool,
         scale: Scale,
-    ) -> Result<Self, jiff::Error> {
-        let fits = |step: Step| {
+    ) -> Option<Self> {
+        let fits = |(_, step): &(_, TimeStep)| {
             step.about_seconds() * scale.most_steps > last - first
-                && !(whole_days && matches!(step, Step::Seconds(_)))
+                && (!whole_days || step.kind() == Kind::Date)
         };
-        let (name, step) = STEPS
-            .into_iter()
-            .skip(scale.shortest)
-            .find(|(_, step)| fits(*step))
-            .unwrap_or(STEPS[STEPS.len() - 1]);
-        let edges = step.edges(Timestamp::from_second(first)?, last, zone)?;
+        let mut steps = TimeStep::ALL.into_iter().skip(scale.shortest);
+        let longest = steps.next_back()?;
+        let (name, step) = steps.find(fits).unwrap_or(longest);
+        let mut time = step.start(&Value::Timestamp(Timestamp::from_second(first).ok()?), zone)?;
+        let mut edges = vec![edge(&time, zone)?];
+        while edges.last()?.0 <= last {
+            time = step.end(&time, zone)?;
+            edges.push(edge(&time, zone)?);
+        }
         let bar = |pair: &[(i64, String)]| Bar {
             from: pair[0].1.clone(),
             before: pair[1].1.clone(),
             rows: 0,
         };
-        Ok(Self {
+        Some(Self {
             step: Some(name),
             bars: edges.windows(2).map(bar).collect(),
             edges: edges.iter().map(|(second, _)| *second).collect(),
@@ -119,62 +93,18 @@ impl Chart {
     }
 }
 
-impl Step {
-    fn about_seconds(self) -> i64 {
-        const DAY: i64 = 86_400;
-        match self {
-            Self::Seconds(seconds) => seconds,
-            Self::Day => DAY,
-            Self::Week => 7 * DAY,
-            Self::Months(months) => i64::from(months) * 30 * DAY,
+/// Where a bar begins or ends: as a second, and as a query's `from` reads it.
+fn edge(time: &Value<'_>, zone: &TimeZone) -> Option<(i64, String)> {
+    match *time {
+        Value::Timestamp(instant) => {
+            let text = instant.display_with_offset(zone.to_offset(instant));
+            Some((instant.as_second(), text.to_string()))
         }
-    }
-
-    /// Round times in the zone, from the last that is not after `first` to the first after `last`,
-    /// each as a second and as a parameter.
-    fn edges(
-        self,
-        first: Timestamp,
-        last: i64,
-        zone: &TimeZone,
-    ) -> Result<Vec<(i64, String)>, jiff::Error> {
-        let day = zone.to_datetime(first).date();
-        let (start, span) = match self {
-            Self::Seconds(step) => {
-                let local = local_second(first.as_second(), zone);
-                let start = first.as_second() - local.rem_euclid(step);
-                let edges = (start..=last + step).step_by(step as usize).map(|second| {
-                    let edge = Timestamp::from_second(second)?;
-                    Ok((
-                        second,
-                        edge.display_with_offset(zone.to_offset(edge)).to_string(),
-                    ))
-                });
-                return edges.collect();
-            }
-            Self::Day => (day, 1.day()),
-            Self::Week => (
-                day.checked_sub(day.weekday().to_monday_zero_offset().days())?,
-                1.week(),
-            ),
-            Self::Months(step) => {
-                let month = i32::from(day.year()) * 12 + i32::from(day.month()) - 1;
-                let month = month - month % i32::from(step);
-                (
-                    Date::new((month / 12) as i16, (month % 12 + 1) as i8, 1)?,
-                    step.months(),
-                )
-            }
-        };
-        let mut edges = Vec::new();
-        for day in start.series(span) {
-            let second = zone.to_timestamp(day.into())?.as_second();
-            edges.push((second, day.to_string()));
-            if second > last {
-                break;
-            }
-        }
-        Ok(edges)
+        Value::Date(day) => Some((
+            zone.to_timestamp(day.into()).ok()?.as_second(),
+            day.to_string(),
+        )),
+        _ => None,
     }
 }
 
@@ -208,6 +138,56 @@ mod tests {
             rows: 2,
         };
         assert_eq!((&bars[0], bars[1].rows, bars.len()), (&short_day, 1, 31));
+    }
+
+    #[test]
+    fn bars_below_a_day_are_a_summarys_groups_across_a_clock_change() {
+        let second = |time: &str| time.parse::<Timestamp>().unwrap().as_second();
+        for (zone, change, hours) in [
+            (
+                "Australia/Lord_Howe",
+                "2024-10-05T15:30:00Z",
+                "01:00+10:30 02:30+11:00 03:00+11:00",
+            ),
+            (
+                "Australia/Lord_Howe",
+                "2024-04-06T15:00:00Z",
+                "01:00+11:00 01:30+10:30 02:00+10:30",
+            ),
+            (
+                "Europe/Berlin",
+                "2024-10-27T01:00:00Z",
+                "02:00+02:00 02:00+01:00 03:00+01:00",
+            ),
+        ] {
+            let (zone, change) = (TimeZone::get(zone).unwrap(), second(change));
+            let chart = |step, reach| {
+                let scale = Scale::named(step).unwrap();
+                Chart::new(change - reach, change + reach, &zone, false, scale).unwrap()
+            };
+            let start = |bar: &Bar| format!("{}{}", &bar.from[11..16], &bar.from[19..]);
+            assert_eq!(
+                Vec::from_iter(chart("hour", 3600).bars.iter().map(start)).join(" "),
+                hours
+            );
+
+            for name in ["15 minutes", "hour", "3 hours", "6 hours"] {
+                let (chart, step) = (
+                    chart(name, 50_000),
+                    TimeStep::of(name, "at", Kind::Timestamp),
+                );
+                let step = step.unwrap();
+                for time in (change - 49_800..change + 50_000).step_by(300) {
+                    let instant =
+                        |second| Value::Timestamp(Timestamp::from_second(second).unwrap());
+                    let bar = &chart.bars[chart.bar_of(time).unwrap()];
+                    assert_eq!(
+                        step.start(&instant(time), &zone),
+                        Some(instant(second(&bar.from)))
+                    );
+                }
+            }
+        }
     }
 
     #[test]

@@ -230,10 +230,10 @@ fn lay_out(all: TimedRows, Axis { time, scale }: Axis<'_>) -> Result<Chart> {
         return Ok(Chart::default());
     }
     let (zone, whole_days) = (time.zone(), time.has_whole_days());
-    Chart::new(all.earliest, all.latest, &zone, whole_days, scale).map_err(|error| {
+    Chart::new(all.earliest, all.latest, &zone, whole_days, scale).ok_or_else(|| {
         Error::new(
             ErrorKind::Store,
-            format!("cannot lay out the bars: {error}"),
+            "cannot lay out the bars: a time is out of range",
         )
     })
 }

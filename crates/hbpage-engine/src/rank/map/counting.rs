@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use hbpage_model::Result;
 use hbpage_model::plan::KeyGuard;
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::segments::{Contents, Segment};
-use crate::scan::{Merge, Pace, Source, Span, Stop, TimeField, TimedRows, local_second};
+use crate::scan::{Merge, Pace, Source, Span, Stop, TimeField, TimedRows};
 
 /// Past this many, every other bookmark is dropped. It must be even.
 const MAX_BOOKMARKS: usize = 16_384;
@@ -103,7 +104,8 @@ impl Calendar {
     fn leaves_busy_period(&mut self, second: i64, stride: u64) -> bool {
         let (quarter, mut leaves) = (second.div_euclid(Self::QUARTER_SECONDS), false);
         if std::mem::replace(&mut self.quarter, quarter) != quarter {
-            let local = local_second(second, &self.zone);
+            let offset = Timestamp::from_second(second).map(|it| self.zone.to_offset(it).seconds());
+            let local = second + i64::from(offset.unwrap_or(0));
             for ((number, rows), length) in self.periods.iter_mut().zip(Self::PERIOD_SECONDS) {
                 if *number != local.div_euclid(length) {
                     leaves |= *rows > sliver_rows(stride);
