@@ -9,7 +9,7 @@ use crate::query::{Rule, Subject};
 use crate::raw::{KeyRange, RangeSet, Step};
 use crate::{Kind, Layout, Value};
 
-/// Every path gives the same rows. The others only spare a scan some of its reading.
+/// Every path gives the same rows. Those other than `Scan` just read less to find them.
 #[derive(Debug)]
 pub enum AccessPath {
     Scan,
@@ -36,8 +36,8 @@ impl AccessPath {
     }
 }
 
-/// A skip scan, for a query that leaves the first key fields free and bounds a later one. Behind
-/// each value of the free fields, the matches lie in the ranges `tails`.
+/// A skip scan, for a query that leaves the first key fields open and bounds a later one. After
+/// each value of the open fields, the matching keys continue with one of the ranges in `tails`.
 #[derive(Debug)]
 pub struct Seek {
     /// The steps from the start of a key to the end of its free fields.
@@ -54,8 +54,8 @@ impl Seek {
         first_open_field: usize,
     ) -> Option<Self> {
         for next in first_open_field + 1..key_fields.len() {
-            // Times have too many values to be worth a seek each, and an id with no delimiter is
-            // no prefix: one id's keys lie among another's.
+            // Never seek over a time, which has too many values, or over an id with no delimiter,
+            // whose keys are mixed with those of other ids.
             let passed = &key_fields[next - 1];
             let is_time = matches!(
                 layout.fields()[passed.field].kind(),
@@ -87,7 +87,7 @@ impl Seek {
     }
 }
 
-/// A timestamp that some cell of every matching row has reached.
+/// A timestamp such that every matching row has a cell at least that new, if the checks imply one.
 pub(super) fn written_since(layout: &Layout, checks: &Checks) -> Option<i64> {
     let leaf = |check: &Arc<Check>| {
         let Requirement::Decoded(predicate) = &check.requirement else {

@@ -1,4 +1,4 @@
-//! Tells from a row's new cells alone whether it can have come into an index's wanted values.
+//! Decides from a row's new cells alone whether it may have entered the index range that is wanted.
 
 use super::SortTerm;
 use super::cells::cell_tests;
@@ -8,11 +8,11 @@ use crate::query::{Predicate, Rule, Subject};
 use crate::raw::{CellTest, Logic, RangeSet, StoredRow};
 use crate::value::ordered;
 
-/// Longer tests cost the store more than they spare.
+/// Longer tests cost the store more than they save.
 const MAX_CONDITION_BYTES: usize = 256;
 const MAX_RANGES: usize = 64;
 
-/// A row that has come into the wanted values since some time has a newer cell that passes this.
+/// A test on new cells. A row that has entered the wanted range has a new cell that passes it.
 #[derive(Debug)]
 pub struct Arrival {
     /// The part that a store can test. It may pass more, as for numbers that are stored as text.
@@ -22,15 +22,15 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    /// Every change may matter.
+    /// Passes every changed row.
     pub const ANY: Self = Self {
         tests: Logic::TRUE,
         values: Vec::new(),
     };
 
-    /// `wanted` has the values of as many of `terms` as `predicates` bound. It can be told only if
-    /// every indexed cell must hold a value that passes some test. Otherwise a write that passes
-    /// none could move a matching row's entry.
+    /// `wanted` has the allowed values of the leading `terms`, as far as `predicates` bound them.
+    /// Returns [`Self::ANY`] unless every indexed cell has a test: a write to an untested cell
+    /// could move a matching row's entry.
     pub(super) fn new(
         layout: &Layout,
         terms: Vec<SortTerm>,
@@ -72,7 +72,7 @@ impl Arrival {
         Self { tests, values }
     }
 
-    /// `row` holds only the new cells.
+    /// Whether the row may have entered the range. `row` holds only its new cells.
     pub fn admits(&self, row: &StoredRow, layout: &Layout) -> bool {
         let is_wanted = |(term, wanted): &(SortTerm, RangeSet)| {
             let mut encoded = Vec::new();

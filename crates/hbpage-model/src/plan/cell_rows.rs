@@ -52,7 +52,7 @@ fn qualifiers(cells: &CellRows, checks: &Checks) -> RangeSet {
 }
 
 impl Plan {
-    /// Spells the lanes in cell keys, if the layout has `cells`.
+    /// Converts the lanes from row keys to cell keys, if the layout has `cells`.
     pub(super) fn in_cell_keys(mut self) -> Self {
         if self.cells.is_some() {
             self.shown = Projection::All;

@@ -6,7 +6,7 @@ use crate::layout::CellForm;
 use crate::query::{Predicate, Rule};
 use crate::raw::{BytesTest, CellTest, Column, KeyRange, Logic, RangeSet, Shape};
 
-/// The narrowest tests of a cell's bytes that lose no match, and whether they are exact.
+/// The tightest tests on a cell's bytes that every match passes, and whether only matches do.
 pub(super) fn cell_tests(
     field: &Field,
     column: &Column,
@@ -28,7 +28,7 @@ pub(super) fn cell_tests(
     let Some((mut tests, exact)) = value_tests(field, predicate) else {
         return (present(), false);
     };
-    // A null meets no comparison, even if its bytes would. No other test accepts an empty null.
+    // Exclude the stored spellings of null, which meet no comparison. An empty one fails anyway.
     if !field.nulls().is_empty() || matches!(predicate.rule, Rule::IsNull) {
         for test in &mut tests {
             test.ranges = test.ranges.minus(&nulls);
@@ -37,7 +37,7 @@ pub(super) fn cell_tests(
     (value(tests), exact)
 }
 
-/// As [`cell_tests`], for a cell that is not null. `None` if its bytes tell nothing.
+/// Like [`cell_tests`], for a cell that is not null. Returns `None` if its bytes cannot be tested.
 fn value_tests(field: &Field, predicate: &Predicate) -> Option<(Vec<BytesTest>, bool)> {
     if let Rule::IsNull = predicate.rule {
         return Some((vec![BytesTest::shaped(Shape::Any)], true));

@@ -26,7 +26,7 @@ pub(super) enum Requirement {
     Cell(CellTest),
     /// The decoded value meets the predicate.
     Decoded(Arc<Predicate>),
-    /// A computed prefix, by index among the layout's hashes, fits the key's fields.
+    /// The key's prefix is the right hash of its fields. The index is into the layout's hashes.
     Prefix(usize),
     /// The whole key decodes.
     ValidKey,
@@ -95,7 +95,7 @@ impl Check {
             Requirement::ValidKey => layout.has_valid_key(row),
             Requirement::Decoded(predicate) => match decode(predicate.subject, row, layout) {
                 Some(value) => predicate.holds(&value),
-                // What a cell holds is not null, even if it cannot be read.
+                // An unreadable cell still meets `is not null`.
                 None => {
                     matches!(predicate.rule, Rule::IsNull)
                         && predicate.negated
@@ -125,7 +125,7 @@ pub(super) fn decode<'r>(
     }
 }
 
-/// `checks` with the leaves that `decide` knows the answer to replaced by that answer.
+/// Simplifies `checks`, replacing each leaf that `decide` can answer with that answer.
 pub(super) fn assume(checks: &Checks, decide: &impl Fn(&Check) -> Option<bool>) -> Checks {
     checks.replace(&|check| match decide(check) {
         Some(true) => Logic::TRUE,

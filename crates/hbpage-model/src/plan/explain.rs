@@ -31,7 +31,7 @@ pub struct Explanation {
     pub client: Vec<String>,
     /// The index that serves the query, if it is built.
     pub index: Option<String>,
-    /// How else the read is shaped.
+    /// Other facts about how the rows are read.
     pub notes: Vec<String>,
     /// What makes the query slow or its order surprising, and what would help.
     pub warnings: Vec<String>,
@@ -44,8 +44,8 @@ pub struct Explanation {
     /// Whether an index or a page map may serve the query.
     #[serde(skip)]
     pub uses_stored_counts: bool,
-    /// Where those cannot be trusted now. Only `Table::explain_live`
-    /// fills it.
+    /// The regions where the index or page map cannot be used now, so that the table is read. Only
+    /// `Table::explain_live` fills this in.
     pub live: Vec<LiveRegion>,
 }
 
@@ -363,7 +363,7 @@ fn cells_note(cells: &CellSelection) -> String {
     )
 }
 
-/// Checks that a key is well formed are no condition of the user's.
+/// Whether rows are tested for one of the user's conditions, and not just for a well-formed key.
 fn tests_a_condition(Lane { pushdown, .. }: &Lane) -> bool {
     let all = pushdown.pushed.iter().chain([&pushdown.residual]);
     all.flat_map(Logic::leaves).any(|check| {

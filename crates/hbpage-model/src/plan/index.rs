@@ -11,8 +11,8 @@ use crate::raw::{KeyRange, Logic, RangeSet, prefix_end};
 use crate::value::ordered;
 use crate::{Kind, Layout, Query, Result, Value};
 
-/// Lists on several fields multiply. Where their ranges would take more than this, later fields are
-/// only tested.
+/// Lists on several fields multiply into many ranges. Beyond this size, later fields are tested on
+/// each row instead.
 const MAX_COMBINED_BYTES: usize = 1 << 20;
 
 type Conditions = Logic<Arc<Predicate>>;
@@ -20,9 +20,9 @@ type Conditions = Logic<Arc<Predicate>>;
 /// The indexes that a query may use, if they prove to be built.
 #[derive(Debug, Default)]
 pub struct IndexChoice {
-    /// It lists the keys that can match.
+    /// An index that lists the keys that can match.
     pub for_keys: Option<Arc<IndexUse>>,
-    /// Its entries come in the query's order.
+    /// An index whose entries come in the query's order.
     pub for_order: Option<Arc<IndexUse>>,
 }
 
@@ -30,16 +30,16 @@ pub struct IndexChoice {
 #[derive(Debug)]
 pub struct IndexUse {
     pub index: Index,
-    /// Holds the encoded values of every matching row.
+    /// Ranges of encoded index values that include those of every matching row.
     pub values: RangeSet,
     /// If entries come in the query's order: the encoded values that all of them start with.
     pub shared_prefix: Option<Vec<u8>>,
-    /// Whether a row matches exactly if its values lie in `values`.
+    /// Whether `values` alone decides which rows match.
     pub decides: bool,
     /// Whether the query's key ranges leave out rows that the index does not.
     pub has_other_ranges: bool,
     pub arrival: Arrival,
-    /// Whether it tests a condition that the key ranges leave open.
+    /// Whether the index tests a condition that the key ranges leave open.
     narrows: bool,
     equalities: usize,
     has_range: bool,
@@ -59,7 +59,7 @@ impl Sort {
     }
 }
 
-/// The values that some conditions allow one field, encoded.
+/// The encoded values that the conditions allow for one field.
 struct Allowed<'c> {
     values: RangeSet,
     predicates: Vec<&'c Predicate>,
@@ -92,7 +92,7 @@ impl Plan {
         Ok(plan)
     }
 
-    /// If key ranges decide which regular keys match: the length that those must have, if any.
+    /// `Some` if the key ranges alone decide which well-formed keys match, with any length they need.
     pub fn regular_key_length(&self) -> Option<Option<usize>> {
         let is_met = |lane: &Lane| {
             let open = (lane.pushdown.pushed.iter()).chain([&lane.pushdown.residual]);
@@ -163,7 +163,7 @@ impl Plan {
         });
         let is_used = |predicate: &Predicate| used.iter().any(|it| std::ptr::eq(*it, predicate));
         let unused = || conditions.leaves().filter(|predicate| !is_used(predicate));
-        // A condition on such a cell also asks for the key's prefix to be its hash.
+        // A condition on a hashed cell also tests the key's prefix, which the index cannot do.
         let mut hashed = self.layout.hashes().iter().flat_map(|hash| &hash.inputs);
         let hashes_a_cell = hashed.any(|input| self.layout.fields()[*input].column().is_some());
         let ranges = prefixes.iter().map(|prefix| last.behind(prefix));
@@ -196,7 +196,7 @@ impl Plan {
             ordered::write(value, descending, &mut encoded);
             encoded
         };
-        // Such a bound is compared with what the stored clock shows, but an index holds instants.
+        // The index holds instants, so it cannot serve a local time in the hour that clocks repeat.
         let is_in_repeated_hour = |interval: &Interval| {
             let zone = self.layout.timezone();
             let is_repeat = |value: &Value<'_>| {
@@ -254,7 +254,7 @@ impl Plan {
             .map(|field| (field, self.allowed(field, false, conditions)))
             .filter(|(_, allowed)| !allowed.predicates.is_empty());
         let (equal, ranged): (Vec<_>, Vec<_>) = tested.partition(|(_, it)| it.points.is_some());
-        // Behind a field with several values, entries are not in the sort's order.
+        // A field with several values cannot lead a sort's index: entries would be out of order.
         let leads = |it: &Allowed<'_>| {
             self.sort.is_none() || it.points.as_ref().is_some_and(|points| points.len() == 1)
         };
@@ -293,7 +293,7 @@ impl Plan {
     }
 }
 
-/// About the memory that `values` take behind each of `prefixes`.
+/// Estimates the memory for appending `values` to each of `prefixes`.
 fn combined_bytes(prefixes: &[Vec<u8>], values: &RangeSet) -> usize {
     let ranges = values.ranges();
     let of_range = |range: &KeyRange| {

@@ -3,7 +3,7 @@
 use crate::layout::{Extent, KeyPart};
 use crate::raw::{BytesTest, KeyRange, KeyTest, Logic, RangeSet, Shape, Step, follow, prefix_end};
 
-/// Longer values make a range over a delimited field too intricate to be worth working out.
+/// For longer bounds, a range over a delimited field splits into too many key ranges.
 const MAX_ORDERED_BYTES: usize = 128;
 
 /// How the end of a key field is found.
@@ -22,7 +22,7 @@ pub(super) struct KeyField {
     pub field: usize,
     /// The literal bytes between the previous key field, delimiter included, and this one.
     pub lead: Vec<u8>,
-    /// From the start of the key to this key field.
+    /// The steps from the start of the key to this field.
     pub path: Vec<Step>,
     pub end: End,
     /// The literal that must follow an [`End::AllButLast`], and counts toward its width. It is
@@ -76,7 +76,7 @@ impl KeyField {
         key_fields
     }
 
-    /// This field's bytes in `key`. A key that ends early gives what there is of a fixed width.
+    /// This field's bytes in `key`. If the key is too short for a fixed width, returns what there is.
     pub fn bytes<'k>(&self, key: &'k [u8]) -> Option<&'k [u8]> {
         let rest = follow(&self.path, key)?;
         let length = match &self.end {
@@ -89,8 +89,8 @@ impl KeyField {
         after.starts_with(&self.closer).then_some(bytes)
     }
 
-    /// The same set, in the form that the other methods expect: at a fixed width, no bound is
-    /// longer than the width, so a value is the range of all that starts with it.
+    /// Puts `set` in the form that the other methods expect. For a fixed width, it cuts bounds to
+    /// that width, so one value becomes the range of all bytes that start with it.
     pub fn normalized(&self, set: RangeSet) -> RangeSet {
         let End::Width(width) = self.end else {
             return set;
@@ -123,8 +123,8 @@ impl KeyField {
         }
     }
 
-    /// `value` followed by its delimiter. `None` if no key can have it here, since the field would
-    /// end at a delimiter inside it.
+    /// `value` followed by its delimiter. Returns `None` if `value` contains the delimiter, since
+    /// no key can then have it here.
     pub fn closed(&self, value: &[u8]) -> Option<Vec<u8>> {
         let End::Delimiter(delimiter) = &self.end else {
             return Some([value, &self.closer].concat());
@@ -140,8 +140,8 @@ impl KeyField {
             .unwrap_or_else(|| KeyRange::new(range.start.clone(), None).into())
     }
 
-    /// As [`Self::rests`], but with no key whose value here is outside `range`. `None` if no set of
-    /// ranges is that exact.
+    /// Like [`Self::rests`], but without the others. Returns `None` if key ranges cannot be that
+    /// exact.
     fn exact_rests(&self, range: &KeyRange) -> Option<RangeSet> {
         match (&self.end, range.as_point()) {
             (End::Width(_) | End::Rest, _) => Some(range.clone().into()),

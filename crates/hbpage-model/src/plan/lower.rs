@@ -1,5 +1,5 @@
-//! Turns typed comparisons into checks on bytes. Where bytes cannot decide, they narrow what is
-//! read as far as is safe, and the decoded value is tested too.
+//! Turns typed comparisons into checks on bytes. If the bytes alone cannot decide, they rule out
+//! what they safely can, and the decoded value is tested too.
 
 use std::cell::Cell;
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -15,7 +15,7 @@ use crate::{Error, Field, Kind, Layout, Result, Value};
 
 /// The most combinations of inputs for which a computed prefix is worked out.
 const MAX_HASHED: usize = 10_000;
-/// Lists on several inputs multiply, so all of a query's combinations may take only this much.
+/// Limits the memory for all of a query's combinations, since lists on several inputs multiply.
 const MAX_COMBINED_BYTES: usize = 4 << 20;
 /// What a combination takes besides its values.
 const COMBINATION_BYTES: usize = 256;
@@ -75,8 +75,8 @@ impl<'l> Lowering<'l> {
         predicates.replace(&|predicate| self.comparison(predicate, &predicate.text.as_str().into()))
     }
 
-    /// A row whose prefix is not the hash of its fields cannot be found by equality, so no other
-    /// test of those fields may find it either.
+    /// Lowers `predicate`, and adds a check that the key's prefix is the hash of its fields. `=` cannot
+    /// find a row with a wrong prefix, so no other condition on those fields may find it either.
     fn with_prefixes(
         &self,
         predicate: &Arc<Predicate>,
@@ -266,8 +266,8 @@ impl<'l> Lowering<'l> {
             })
     }
 
-    /// If this field is an id with no delimiter, the stored times that may follow it. With any
-    /// other bytes there, the key is that of a different id.
+    /// For an id with no delimiter, the stored times that may follow it. A key with other bytes
+    /// there belongs to a different id.
     pub fn plausible_times(&self, key_field: usize) -> Option<RangeSet> {
         let KeyField { end, closer, .. } = &self.key_fields[key_field];
         if !matches!(end, End::AllButLast(_)) || !closer.is_empty() {
@@ -333,7 +333,7 @@ pub(super) fn pattern_of(predicate: &Predicate) -> Option<&Pattern> {
     }
 }
 
-/// The stored bytes of all values that start as every match of `pattern` does.
+/// The stored bytes of all values that begin with the literal prefix of `pattern`.
 pub(super) fn starting_with(field: &Field, pattern: &Pattern) -> Option<RangeSet> {
     if pattern.prefix.is_empty() {
         return None;

@@ -8,7 +8,7 @@ use crate::raw::{Column, Projection};
 use crate::{Columns, Query};
 
 impl Plan {
-    /// What it takes to tell which rows of `lane` match, of those that the store sends.
+    /// The cells that the client needs to test the rows of `lane`.
     pub fn tested(&self, lane: &Lane) -> Projection {
         if !self.is_repeatable {
             return Projection::All;
@@ -22,7 +22,7 @@ impl Plan {
         checks.fold(Projection::Keys, |all, check| all.union(&of_check(check)))
     }
 
-    /// What it takes to put rows in the query's order.
+    /// The cells needed to sort the rows.
     pub fn sorted_by(&self) -> Projection {
         let terms = self.sort.iter().flat_map(|sort| &sort.terms);
         terms.fold(Projection::Keys, |all, term| {
@@ -39,10 +39,10 @@ impl Plan {
         }
     }
 
-    /// What it takes to read these fields of the layout.
+    /// The cells needed to read these fields of the layout.
     pub fn projection_of(&self, fields: impl IntoIterator<Item = usize>) -> Projection {
         let mut fields = fields.into_iter().map(|index| &self.layout.fields()[index]);
-        // A cell that is a row always comes with all but its value.
+        // With `cells`, only the value is optional: key, qualifier and timestamp always come.
         if self.cells.is_some() {
             let needs_value = fields.any(|field| field.source().is_cell_value());
             return if needs_value {
@@ -57,8 +57,8 @@ impl Plan {
         }
     }
 
-    /// [`Plan::shown`] for a read of many rows, where a filter that leaves nothing out would cost
-    /// the servers more than a look at the first reply costs us.
+    /// Like [`Plan::shown`], for a long read. If it wants all of the layout's columns, the store
+    /// may try whole rows first, since a filter that drops nothing only slows the servers.
     pub fn shown_in_bulk(&self) -> Projection {
         match &self.shown {
             Projection::Columns(columns)
@@ -71,7 +71,7 @@ impl Plan {
     }
 }
 
-/// What the rows that the caller sees must hold.
+/// The cells needed for the rows that the caller gets.
 pub(super) fn shown(columns: &Columns, query: &Query) -> Projection {
     let names_fields = !query.select.is_empty();
     let layout = columns.layout();

@@ -1,4 +1,4 @@
-//! Shares the conditions that key ranges leave open between the server and the client.
+//! Divides the conditions that key ranges leave open between the server and the client.
 
 use std::sync::Arc;
 
@@ -6,8 +6,8 @@ use super::check::{Check, Checks, Requirement};
 use super::key_field::KeyField;
 use crate::raw::{BytesTest, CellTest, Filter, KeyTest, Logic, Shape};
 
-/// A server tries the choices of a filter one by one for every row, while the client searches
-/// them by halves. Past this many, sending the rows is faster.
+/// A server tries a filter's ranges one by one for every row, while the client uses binary search.
+/// Beyond this many, sending the rows is faster.
 const MAX_PUSHED_RANGES: usize = 256;
 /// Java compiles a regex by recursion, which a longer bound could overflow.
 const MAX_PUSHED_BOUND: usize = 256;
@@ -62,7 +62,7 @@ impl Pushdown {
 }
 
 struct Pushed<T> {
-    /// True of every row that the condition is true of.
+    /// Every row that meets the condition passes these. If `exact`, no other row does.
     tests: Logic<T>,
     exact: bool,
 }

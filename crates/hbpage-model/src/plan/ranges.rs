@@ -14,7 +14,7 @@ use crate::raw::{KeyRange, RangeSet};
 
 /// Bounds the time and memory of planning. Past it, ranges are wider and filters do the rest.
 const MAX_STEPS: usize = 600_000;
-/// Each range repeats the values before it, so bytes past the first so many count as steps.
+/// Each range copies its prefix, so prefix bytes beyond this many count toward `MAX_STEPS`.
 const FREE_BYTES: usize = 64;
 const BYTES_A_STEP: usize = 8;
 
@@ -58,7 +58,7 @@ pub(super) fn find(
         first_open_field,
         ..
     } = walk;
-    // With ids of several lengths, a key in the range of one may belong to another.
+    // If undelimited ids differ in length, one id's range may hold another's keys, so test them.
     if lengths.len() > 1 {
         let undelimited = key_fields
             .iter()
@@ -195,7 +195,7 @@ impl<'p> Walk<'p> {
                 self.enter(index + 1, &KeyStart { bytes, key_length }, &open);
             }
             _ => {
-                // Where the field's end must be searched for, a range also holds keys that lack it.
+                // The range also holds keys that lack the field's delimiter, so its conditions stay open.
                 if matches!(key_field.end, End::Delimiter(_) | End::AllButLast(_)) {
                     for (id, checks) in entered {
                         self.unsettled[*id] = self.unsettled[*id] || tests_here(checks);

@@ -1,4 +1,4 @@
-//! What is left of a plan once its key ranges are taken off. Two plans with the same remainder
+//! A plan's *remainder* is what it tests apart from its key ranges. Two plans with the same remainder
 //! match the same rows wherever their ranges overlap, so their page maps can share counts.
 
 use std::collections::BTreeSet;

@@ -104,7 +104,7 @@ impl SortTerm {
         if self.descending { "desc" } else { "asc" }
     }
 
-    /// Null if it cannot be read.
+    /// The row's value for this term, or null if it cannot be read.
     #[inline]
     pub fn value<'r>(&self, row: &'r StoredRow, layout: &'r Layout) -> Value<'r> {
         self.readable_value(row, layout).unwrap_or(Value::Null)
@@ -115,7 +115,7 @@ impl SortTerm {
         decode(self.subject, row, layout)
     }
 
-    /// If this is a field of the key, whether keys hold its greatest values first.
+    /// For a key field that sorts by value, whether its greatest values come first in the table.
     pub fn key_is_descending(&self, layout: &Layout) -> Option<bool> {
         let Subject::Field(index) = self.subject else {
             return None;

@@ -33,7 +33,7 @@ pub struct CellSelection {
 }
 
 impl CellKeyFormat {
-    /// Appends what all versions of the cell's column start with.
+    /// Appends the prefix that the cell keys of all versions of this column share.
     #[inline]
     pub fn write_column(self, key: &[u8], cell: &Cell<'_>, out: &mut Vec<u8>) {
         write_part(key, out);
@@ -75,7 +75,7 @@ pub fn write_part(part: &[u8], out: &mut Vec<u8>) {
     out.extend(CLOSE);
 }
 
-/// The bound before the cells of the row `key`. It starts the cell keys of all rows that start so.
+/// A bound just before the cells of row `key`, and a prefix of those of all rows that begin with `key`.
 pub fn bound_before(key: &[u8]) -> Vec<u8> {
     let mut bound = Vec::with_capacity(key.len());
     escape(key, &mut bound);
@@ -98,7 +98,7 @@ pub fn rows_of(cell_keys: &KeyRange) -> KeyRange {
     )
 }
 
-/// The least value of the first part that lies wholly past `bound`.
+/// The lowest first part whose cell keys all lie at or after `bound`.
 pub fn end_of_part(bound: &[u8]) -> Vec<u8> {
     match split(bound) {
         (part, Some([_, ..])) => successor(&part),
@@ -160,7 +160,7 @@ impl<'a> CellRow<'a> {
         StoredRow::from_cells(cell_key, [Cell { value, ..cell }])
     }
 
-    /// All is empty if the row only stands in for a key.
+    /// Unpacks `row`. Every part is empty if the row was read for its key alone.
     #[inline]
     pub fn of(row: &'a StoredRow) -> Self {
         let unpack = |cell: Cell<'a>| {

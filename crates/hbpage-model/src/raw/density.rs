@@ -6,9 +6,9 @@
 
 use super::{KeyRange, StoredRow};
 
-/// Fewer rows than this say too little.
+/// Fewer rows than this are too small a sample.
 const MIN_ROWS: usize = 16;
-/// How many bytes before and after the first difference count. 256 to twice this fits a u128.
+/// How many bytes on each side of the first difference are used. Together they must fit a u128.
 const REACH: usize = 6;
 /// A guess goes no further than this many times the rows it was made from.
 const MAX_GROWTH: usize = 8;
@@ -41,7 +41,7 @@ pub enum Cut {
 }
 
 impl Density {
-    /// `rows` are in either order. Where `skipped` rows were not sent, they lay from `start` on.
+    /// `rows` may be in either order. `skipped` more rows, which were not sent, began at `start`.
     pub fn of(rows: &[StoredRow], skipped: u64, start: &[u8]) -> Option<Self> {
         if rows.len() < MIN_ROWS {
             return None;
@@ -91,7 +91,7 @@ impl Density {
         self.rows * MAX_GROWTH
     }
 
-    /// About how many rows `range` holds. `None` if its ends differ in bytes that do not count.
+    /// Estimates the rows in `range`. Returns `None` if its ends differ before the bytes in use.
     pub fn rows_within(&self, range: &KeyRange) -> Option<usize> {
         let (start, end) = (&range.start, range.end.as_ref()?);
         let distance = self.number(end).checked_sub(self.number(start))?;
@@ -99,7 +99,7 @@ impl Density {
             .then(|| (distance as f64 / self.per_row) as usize)
     }
 
-    /// Where about `rows` rows end, for a walk that enters `range`. `None` if it cannot be told.
+    /// Guesses where the first `rows` rows of `range` end, or its last if `reverse`. `None` if it cannot.
     pub fn cut(&self, range: &KeyRange, reverse: bool, rows: usize) -> Option<Cut> {
         let from = if reverse {
             range.end.as_ref()?

@@ -34,7 +34,7 @@ pub enum Shape {
     Unlike(KeyPattern),
 }
 
-/// A regex that Java reads alike, over bytes taken as ISO-8859-1 and with DOTALL.
+/// A regex that means the same in Java, on bytes taken as ISO-8859-1 and with DOTALL.
 #[derive(Clone, Debug)]
 pub struct KeyPattern(pub regex::bytes::Regex);
 
@@ -137,7 +137,7 @@ pub struct CustomFilter {
 /// Key tests and cell tests are kept apart: under one `or`, HBase would return parts of rows.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
-    /// A length that nearly every key in range has, so a store may test it wherever that is cheapest.
+    /// The required key length. Nearly every key has it, so the store may test it on either side.
     pub key_length: Option<usize>,
     pub key: Logic<KeyTest>,
     pub cells: Logic<CellTest>,

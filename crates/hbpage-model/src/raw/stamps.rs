@@ -5,7 +5,7 @@ use jiff::Timestamp;
 /// What a layout says of its cells' timestamps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamps {
-    /// How many nanoseconds one of their units has.
+    /// The length of the timestamps' unit, in nanoseconds.
     pub unit_nanos: i64,
     /// The user promises that the servers stamp every cell.
     pub are_the_servers: bool,
@@ -38,7 +38,7 @@ impl Stamps {
         clamped(time.as_nanosecond().div_euclid(self.unit_nanos.into()))
     }
 
-    /// `None` for a timestamp that reaches further than the calendar does.
+    /// Returns `None` for a timestamp beyond the calendar's range.
     pub fn to_time(self, timestamp: i64) -> Option<Timestamp> {
         Timestamp::from_nanosecond(i128::from(timestamp) * i128::from(self.unit_nanos)).ok()
     }

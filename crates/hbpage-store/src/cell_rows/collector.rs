@@ -1,4 +1,4 @@
-//! Gathers the cells of one read as rows, and knows how far the read has got. No I/O.
+//! Collects the cells of one read as rows, and tracks how far the read has got. No I/O.
 
 use hbpage_model::raw::cell_key::{self, CellRow};
 use hbpage_model::raw::{Cell, KeyRange, Projection, StoredRow};
@@ -19,10 +19,10 @@ pub(crate) struct Collector {
     pub skipped: u64,
     /// What is left of the read's window. `None` once all is read.
     unread: Option<KeyRange>,
-    /// What the present scan is to read.
+    /// The cell keys that the current scan covers.
     covers: KeyRange,
     cell_key: Vec<u8>,
-    /// Whether that cell lay before the window.
+    /// Whether the last cell, `cell_key`, lay before the window.
     was_early: bool,
     buffer: Vec<u8>,
 }
@@ -68,7 +68,7 @@ impl Collector {
         self.wants_values
     }
 
-    /// How many more rows the read may have.
+    /// How many more rows fit within the read's limit.
     pub fn room(&self) -> usize {
         self.limit.saturating_sub(self.rows.len())
     }
@@ -77,12 +77,12 @@ impl Collector {
         self.room() == 0 || self.bytes >= self.max_bytes
     }
 
-    /// Whether the present scan has got anywhere.
+    /// Whether the current scan has made any progress.
     pub fn has_advanced(&self) -> bool {
         (self.unread.as_ref()).is_none_or(|unread| unread.start > self.covers.start)
     }
 
-    /// Takes the scan's next cell. False if the scan should stop.
+    /// Takes the scan's next cell. Returns false if the scan should stop.
     #[inline]
     pub fn take(&mut self, key: &[u8], mut cell: Cell<'_>) -> Result<bool> {
         let (Some(cells), Some(unread)) = (&self.selection.cells, &mut self.unread) else {
@@ -115,13 +115,13 @@ impl Collector {
         Ok(!self.is_full())
     }
 
-    /// What the present scan has yet to read.
+    /// What the current scan has yet to read.
     pub fn ahead(&self) -> Option<KeyRange> {
         (self.unread.as_ref()).map(|unread| unread.intersect(&self.covers))
     }
 
-    /// If the last cell was a version before the window: what follows their column in the
-    /// window's start, which is an inverted timestamp or a part of one.
+    /// If the last cell was too new a version of the column in which the window starts, returns
+    /// where in that column it starts: an inverted timestamp, or a part of one.
     pub fn start_in_column(&self) -> Option<&[u8]> {
         let has_versions = self.selection.cells.as_ref()?.format.has_timestamp;
         let (column, _) =

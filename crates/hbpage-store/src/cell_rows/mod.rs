@@ -23,8 +23,8 @@ pub(super) use scan::CellScan;
 
 /// A store that can hand over cells one by one.
 pub(super) trait CellStore: Backend {
-    /// Gives the collector the scan's cells in order, until it has enough or they end. It may
-    /// give others too. It may stop earlier, but not before the collector has advanced.
+    /// Feeds the scan's cells to the collector in order, until it is full or they end. Extra cells
+    /// do no harm. Stopping early is allowed once the collector has advanced.
     fn scan_cells<'a>(
         &'a self,
         selection: &'a Selection,
@@ -44,7 +44,7 @@ pub(super) async fn read(
         return forward(store, selection, cells, read).await;
     }
     let (mut keys, mut rest, _) = last_keys(store, selection, &read).await?;
-    // The lowest of the keys that fit the read's size starts one forward read of them all.
+    // Read these keys forward. If they exceed the read's size, try again with the upper half.
     while let Some(lowest) = keys.last() {
         let window = KeyRange::new(lowest.clone(), Some(successor(&keys[0])));
         let span = Read {

@@ -5,7 +5,7 @@ use hbpage_model::raw::{KeyRange, RangeSet, prefix_end, successor};
 
 use crate::backend::Selection;
 
-/// A server parses every range of a scan at each call, and tries those of qualifiers one by one.
+/// Kept small: a server parses all ranges at each call, and tries qualifier ranges one by one.
 const MOST_KEY_RANGES: usize = 512;
 const MOST_QUALIFIER_RANGES: usize = 64;
 
@@ -15,10 +15,10 @@ pub(crate) struct CellScan {
     pub keys: RangeSet,
     pub families: KeyRange,
     pub qualifiers: RangeSet,
-    /// Whether `qualifiers` holds no more than is selected.
+    /// False if `qualifiers` was widened, and so includes some that the query does not select.
     pub has_exact_qualifiers: bool,
-    /// The cell keys that are read once the scan has ended. The scan may also give newer versions
-    /// of the first column, and older ones of the last.
+    /// The cell keys that this scan accounts for. It may also return newer versions of the first
+    /// column, and older ones of the last.
     pub covers: KeyRange,
 }
 
@@ -31,7 +31,7 @@ struct Block {
 }
 
 impl CellScan {
-    /// `None` if nothing in the window is selected.
+    /// The scan for the start of `window`. Returns `None` if nothing in the window is selected.
     pub(super) fn first_in(
         selection: &Selection,
         cells: &CellSelection,

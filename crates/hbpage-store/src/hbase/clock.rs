@@ -12,11 +12,11 @@ use hbpage_hbase::{Client, ErrorKind};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-/// The master's answer describes every region, so it is asked seldom, and in the background.
+/// The master's answer lists every region, so ask rarely, and in the background.
 const ASK_EVERY: Duration = Duration::from_secs(30);
-/// The same, while it has never answered.
+/// How often to ask until the master first answers.
 const RETRY_EVERY: Duration = Duration::from_secs(10);
-/// Rows can be counted while the master is down, so its retries are not waited out.
+/// How long to wait for its first answer. Rows can be counted even while the master is down.
 const FIRST_PATIENCE: Duration = Duration::from_secs(3);
 /// How late a server's report to the master may be.
 const LATE_REPORT_MS: i64 = 1000;
@@ -38,7 +38,7 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    /// `guess` is kept as far as the servers' reports allow, since those are coarse.
+    /// The servers' reports are coarse, so `guess` is kept if it lies within them.
     fn new(reported: RangeInclusive<i64>, guess: i64) -> Self {
         let earliest = *reported.start();
         let latest = reported.end().saturating_add(LATE_REPORT_MS).max(earliest);

@@ -1,4 +1,4 @@
-//! Reads on servers whose scans only go forward, over one range.
+//! Reads from old servers, which cannot scan backward or scan several ranges at once.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
@@ -16,7 +16,7 @@ use crate::step_back::{Fetch, step_back};
 const RANGES_A_READ: usize = 256;
 
 impl HBase {
-    /// Reads one range from the top. Steps grow longer while the filter leaves them short of rows.
+    /// Reads one range backward. The steps grow while the filter leaves them with too few rows.
     pub(super) async fn step_back_in(
         &self,
         selection: &Selection,
@@ -40,7 +40,7 @@ impl HBase {
         })
     }
 
-    /// Reads several ranges by a scan each, some at once, until the read is full or late.
+    /// Reads several ranges with one scan each, in parallel, until the read's limits or deadline.
     pub(super) async fn read_apart(
         &self,
         selection: &Selection,

@@ -37,7 +37,7 @@ pub struct HBase {
     labels: settings::Guard,
     access_control: settings::Guard,
     phoenix: phoenix::Catalogs,
-    /// Whether the cluster skips rows exactly, beside each mix of range, key and cell filters.
+    /// Whether skipping on the server gives exact results, for each combination of filters.
     skips_exactly: [tokio::sync::OnceCell<bool>; skip::FILTER_MIXES],
 }
 

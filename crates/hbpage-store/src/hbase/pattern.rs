@@ -30,7 +30,7 @@ pub(super) fn key_regex(logic: &Logic<KeyTest>) -> String {
     format!(r"\A{regex}")
 }
 
-/// Makes one range of a field's two bounds, so that what they share is matched once, as a literal.
+/// Joins a field's two bounds into one range, so that their common prefix is matched only once.
 fn joined(logic: &Logic<KeyTest>) -> Logic<KeyTest> {
     let mut parts = logic.conjuncts().to_vec();
     parts.dedup_by(|next, kept| match (next, kept) {

@@ -11,7 +11,7 @@ use hbpage_model::{Error, Result};
 use super::settings::Guard;
 use super::write::{name_families, read_all};
 
-/// The second is its name where schemas are mapped to namespaces.
+/// The catalog's name. The second is used where Phoenix maps schemas to namespaces.
 const CATALOGS: [&str; 2] = ["SYSTEM.CATALOG", "SYSTEM:CATALOG"];
 /// The family of the catalog, and of any column that is given none.
 const FAMILY: Bytes = Bytes::from_static(b"0");

@@ -19,16 +19,16 @@ use crate::step_back::{Fetch, step_back};
 const RANGES_A_SCAN: usize = 512;
 /// The most reversed scans of one read.
 const REVERSED_SCANS: usize = 8;
-/// A reversed scan costs HBase some fifty times a forward one for each deleted row. One that has
-/// taken this long, mostly over rows that it did not send, gives way to stepping back.
+/// Deleted rows cost a reversed scan some fifty times more than a forward one. So after this long,
+/// a reversed scan that has mostly passed over rows is abandoned, and forward reads take over.
 const REVERSED_PATIENCE: Duration = Duration::from_millis(25);
-/// A reversed scan seeks in every family for each row, and without the block cache each seek reads
-/// the disk. So a long read takes only this many rows by one, which tell their size and spacing.
+/// A reversed scan seeks in every family for each row, which hits the disk without the block cache.
+/// So a long read takes only this many rows in reverse, to learn their size and spacing.
 const REVERSED_SAMPLE: usize = 16;
-/// A read that tests cells loosely ends after this long, so that the next can do without.
+/// Cuts short a read that allows for MOB values, since the master may soon say that there are none.
 const LOOSE_PATIENCE: Duration = Duration::from_millis(100);
 
-/// Why a scan was left before its end, its limit or its deadline.
+/// Why a scan was abandoned before its end, its limit or its deadline.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Abandoned {
     SlowInReverse,
@@ -62,7 +62,7 @@ impl HBase {
                 self.read_apart(selection, &read, ranges).await
             }
             (false, _) => Ok(self.read_ranges(selection, &read, first).await?.0),
-            // The reader cuts what follows into forward reads. If it cannot, it asks again.
+            // Return only a sample: the caller divides the rest into forward reads, or else asks again.
             (true, 1) if is_long(&read) && last[0].intersect(&read.window).end == last[0].end => {
                 let limit = REVERSED_SAMPLE;
                 self.read_backward(selection, &Read { limit, ..read }, last)
@@ -83,7 +83,7 @@ impl HBase {
         };
         let abilities = self.client.abilities(&selection.table).await?;
         let plan = |has_labels| Tactic::new(selection, read, abilities, has_labels, key_values);
-        // Another lane may end the trial of whole rows at any moment, so the tactic itself is asked.
+        // Decide by the tactic that will be used: another lane may end the trial of whole rows at any time.
         let tactic = plan(false);
         if tactic.filters_cells(selection) && self.has_labels(abilities).await? {
             return Ok(plan(true));
@@ -95,7 +95,7 @@ impl HBase {
         Ok(abilities.hidden_values && self.labels.is_on(&self.client).await?)
     }
 
-    /// Several ranges can share a scan only forward.
+    /// Reads `ranges` with one scan. A reversed read may have only one range.
     pub(super) async fn read_ranges(
         &self,
         selection: &Selection,
@@ -116,8 +116,8 @@ impl HBase {
             scan.reply_within = scan.reply_within.into_iter().chain(patience).min();
             let hull = KeyRange::new(scan.start.clone(), scan.end.clone());
             let mut scanner = self.client.scan(scan);
-            // A server that only rejects keys may send heartbeats that tell no position. Then the
-            // keys are tested here, so that a read with a deadline still gets somewhere.
+            // A server that rejects every key may send heartbeats with no position. In that case
+            // the client tests the keys, so that a read with a deadline still makes progress.
             let may_stall = tactic.key_tests != KeyTests::None && !selection.filter.key.is_true();
             let limits = Limits {
                 must_enter: (!may_stall).then_some(&hull),
@@ -155,7 +155,7 @@ impl HBase {
         }
     }
 
-    /// Reads one range from the top: by a reversed scan, and by stepping back if that is slow.
+    /// Reads one range backward: by a reversed scan, or by stepping back if that is slow.
     async fn read_backward(
         &self,
         selection: &Selection,
@@ -319,12 +319,12 @@ impl HBase {
     }
 }
 
-/// When a scan is left, apart from what its read says.
+/// When to stop a scan, in addition to the read's own limits.
 #[derive(Default)]
 struct Limits<'r> {
-    /// The deadline waits until the scanner has read some of this range.
+    /// Ignore the deadline until the scanner has read some of this range.
     must_enter: Option<&'r KeyRange>,
-    /// For a reversed scan that passes over many rows.
+    /// How long a reversed scan may spend passing over rows.
     patience: Option<Duration>,
     is_trial: bool,
 }

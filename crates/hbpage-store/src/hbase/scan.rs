@@ -1,9 +1,9 @@
-//! A read, spelled as a scan with HBase's stock filters.
+//! Turns a read into a scan with HBase's stock filters.
 //!
-//! A scan names families, and names columns only where a row without them cannot match, since it
-//! would hide that row. Naming columns can also bring deleted cells back: after a cell with the empty
-//! qualifier, HBase passes over the family's delete marker. So such a scan names the empty qualifier
-//! too, and is done again by families if it meets one. A filter that seeks to a column has the same flaw.
+//! Naming columns hides the rows that lack them, so a scan does that only if such rows cannot
+//! match. It can also bring deleted cells back: after a cell with the empty qualifier, HBase misses
+//! the family's delete marker, as it does under a filter that seeks to a column. So the scan also
+//! names the empty qualifier, and is repeated with whole families if it meets one.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -22,7 +22,7 @@ use crate::backend::{Read, Selection};
 /// Servers weigh a reply by its size on their heap, which is a few times that on the wire.
 pub(super) const HEAP_PER_WIRE_BYTE: usize = 4;
 pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
-/// While whole rows are on trial, a reply holds about this much for each row, or the least.
+/// Limits a reply to about this much for each row, while trying whether whole rows are cheaper.
 const TRIAL_ROW_BYTES: usize = 4 << 10;
 const LEAST_TRIAL_BYTES: usize = 256 << 10;
 /// A server tries the wanted columns one by one for every cell, so past this many, whole rows are
@@ -31,25 +31,25 @@ const FEW_COLUMNS: usize = 32;
 /// Leaving columns out while keeping every row costs a server twice as much as sending narrow rows
 /// whole. So a request that has read this many rows tries whole ones.
 const LONG_READ_ROWS: u64 = 100_000;
-/// This many rows with a value of HBase's default greatest size, 10 MB, still fit one reply.
+/// One reply can hold this many rows even if each has a 10 MB value, HBase's default maximum.
 const FEW_ROWS: usize = 24;
-/// A call with less time than this would often be dropped over a mere garbage collection.
+/// With a shorter timeout, calls would often fail over a mere garbage collection.
 pub(super) const LEAST_REPLY_TIME: Duration = Duration::from_millis(100);
 
 /// Which of a selection's key tests the server runs.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum KeyTests {
     All,
-    /// A regex for every row costs the server more than the odd key of another length costs us.
+    /// The client tests the key's length: a few extra rows are cheaper than a regex on every row.
     AllButLength,
     None,
 }
 
-/// How far the server runs a selection's cell tests.
+/// Which of a selection's cell tests the server runs.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum CellTests {
     All,
-    /// It also passes values that may be MOB references, and the client tests again.
+    /// All, but values that may be MOB references pass, and the client tests again.
     Loosely,
     None,
 }
@@ -128,7 +128,7 @@ impl Tactic {
         }
     }
 
-    /// Whether the server judges or drops cells, which it must not do under visibility labels.
+    /// Whether the server tests or drops cells, which it must not do under visibility labels.
     pub fn filters_cells(&self, selection: &Selection) -> bool {
         self.qualifiers.is_some() || !selection.filter.cells.is_true()
     }
@@ -157,7 +157,7 @@ impl Tactic {
         if read.projection == Projection::Keys {
             return;
         }
-        // An emptied cell must not pass for an empty one.
+        // Remove cells whose value the server stripped, so that they are not taken for empty values.
         let kept = self.qualifiers.as_deref().unwrap_or_default();
         if self.values != Values::Whole {
             rows.iter_mut().for_each(make_bare);
@@ -210,7 +210,7 @@ impl Tactic {
         scan
     }
 
-    /// The order matters: what judges a row must see its cells before anything drops or empties them.
+    /// The order matters: filters that test a row must run before any that drop or empty its cells.
     fn filters(&self, selection: &Selection, read: &Read, ranges: &[KeyRange]) -> Vec<Filter> {
         let filter = &selection.filter;
         let mut filters = Vec::new();
@@ -223,7 +223,7 @@ impl Tactic {
                 key_pattern(selection, self.key_tests == KeyTests::All).map(Filter::KeyRegex),
             );
         }
-        // The tested cells are among those that are sent, so the rest can go before they are tested.
+        // The tested cells are among those sent, so the others can be dropped before the tests.
         if !self.sends_first_cell && self.named.is_empty() {
             filters.extend(self.only_wanted_cells(selection).into_iter().flatten());
         }
@@ -242,7 +242,7 @@ impl Tactic {
             class: custom.class.clone(),
             bytes: custom.bytes.clone(),
         }));
-        // Once a filter judges whole rows, the server weighs each row with its MOB values in place.
+        // A filter on whole rows makes the server count MOB values toward the reply's size limit.
         let has_values = self.values == Values::Whole;
         if !judges_cells && has_values && read.limit > FEW_ROWS && may_be_mob(selection, None) {
             filters.push(Filter::ColumnMissing {
@@ -262,7 +262,7 @@ impl Tactic {
         filters
     }
 
-    /// Whether any row passes that has one of the named columns.
+    /// Whether having any one of the named columns is enough to pass the tests.
     fn passes_by_being_named(&self, tests: &Logic<CellTest>) -> bool {
         let suffices = |named: &Column| {
             tests.holds(&|test| {
@@ -300,7 +300,7 @@ impl Tactic {
     }
 }
 
-/// Which tests make a longer regex than the servers take, and so are left to the client.
+/// The tests whose regex is too long for the servers. The client runs them.
 #[derive(Default)]
 struct TooLong {
     key_tests: bool,
@@ -334,8 +334,8 @@ fn key_pattern(selection: &Selection, tests_length: bool) -> Option<String> {
     (!key.is_true()).then(|| key_regex(&key))
 }
 
-/// The wanted and the tested columns. `None` if a revived cell could go unnoticed, because it made
-/// its row fail a test or because the row was skipped, or if one is likely.
+/// The wanted and the tested columns. Returns `None` if naming them is likely to bring a deleted
+/// cell back, or could do so unnoticed, in a row that then fails a test or is skipped.
 fn columns_to_name(selection: &Selection, read: &Read) -> Option<Vec<Column>> {
     let filter = &selection.filter;
     let mut tests = filter.cells.leaves();
@@ -376,7 +376,7 @@ fn make_bare(row: &mut StoredRow) {
     }
 }
 
-/// Whether the server might judge a MOB reference in place of the value.
+/// Whether the server might test a MOB reference in place of the value.
 fn may_meet_mob(selection: &Selection, test: &CellTest) -> bool {
     matches!(test, CellTest::Value(column, tests)
         if !accepts_any(tests) && may_be_mob(selection, Some(&column.family)))

@@ -1,5 +1,5 @@
-//! The settings of a cluster and a table under which the servers' filters do not see what a
-//! reader sees.
+//! Detects the cluster and table settings under which a server's filter sees other cells than the
+//! reader does.
 //!
 //! - With visibility labels, a scan's filter runs before the label filter, and so sees hidden cells.
 //! - In a MOB family, a filter sees a reference in place of each large value, and a reply's size
@@ -14,13 +14,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::Selection;
 
-/// Switching a guard on takes a restart of every server, which takes longer than this.
+/// Enabling one of these features means restarting every server, which takes longer than this.
 const GUARD_RECHECK: Duration = Duration::from_secs(30);
-/// Up to this many rows, the plan that suits any table costs less than a call to the master.
+/// Below this many rows, assuming MOB families is cheaper than asking the master.
 const ROWS_WORTH_ASKING: u64 = 1000;
 
-/// Whether the cluster has visibility labels, access control or Phoenix. Any user can tell from the system
-/// table that each keeps.
+/// Detects visibility labels, access control or Phoenix by the system table that each keeps. Any
+/// user may check whether that table exists.
 pub(super) struct Guard {
     system_table: &'static str,
     known: Mutex<Option<(bool, Instant)>>,
@@ -60,8 +60,8 @@ pub(super) fn may_be_mob(selection: &Selection, family: Option<&[u8]>) -> bool {
     })
 }
 
-/// Asks the master for the table's families once the request has proved long. No read waits for
-/// the answer, and a user who is refused it keeps the plan that suits any table.
+/// Once a request proves long, asks the master which families are MOB, in the background. Until it
+/// answers, or if it refuses, reads assume that any family may be.
 pub(super) fn ask_for_mob_families(client: &Client, selection: &Selection) {
     if selection.progress.stats().rows_scanned < ROWS_WORTH_ASKING
         || selection.notes.mob_families.get().is_some()

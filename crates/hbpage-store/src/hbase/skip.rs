@@ -1,4 +1,4 @@
-//! Has the server pass rows without sending them.
+//! Makes the server skip rows without sending them.
 
 use hbpage_model::Result;
 use hbpage_model::raw::{KeyRange, StoredRow};
@@ -9,12 +9,12 @@ use super::scan::{CellTests, KeyTests, Tactic};
 use super::transfer::Values;
 use crate::backend::{Batch, Read, Selection};
 
-/// How many mixes of filters there are, each of which is probed by itself.
+/// The number of filter combinations. Skipping is tested separately with each.
 pub(super) const FILTER_MIXES: usize = 16;
 
 impl HBase {
-    /// `None` if the server cannot do it, or if no row came: the scanner's count of rows passed
-    /// cannot be read.
+    /// Returns `None` if the server cannot skip. Also if no row came back, since the server does
+    /// not say how many it skipped.
     pub(super) async fn read_skipping(
         &self,
         selection: &Selection,
@@ -25,7 +25,7 @@ impl HBase {
         let mut tactic = Tactic::new(selection, read, abilities, false, Values::Empty);
         let filter = &selection.filter;
         let passes_all = filter.key.is_true() && filter.cells.is_true() && filter.custom.is_empty();
-        // Without heartbeats, nothing could end the server's search for rows that a filter passes.
+        // Without heartbeats, a filtered scan cannot be stopped until it finds its rows.
         let may_overrun = !abilities.bounded_replies && !passes_all;
         if read.reverse
             || may_overrun
@@ -78,8 +78,8 @@ impl HBase {
         }))
     }
 
-    /// Skipping rests on details of HBase's filters that no document promises, so it is held
-    /// against a plain scan first. An error means that these rows cannot tell.
+    /// Skipping relies on undocumented behaviour of HBase's filters, so this first compares it with
+    /// a plain scan. Returns `Err` if these rows cannot settle the question.
     async fn probe_skipping(
         &self,
         selection: &Selection,

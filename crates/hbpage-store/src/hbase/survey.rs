@@ -27,7 +27,7 @@ const MASTER_PATIENCE: Duration = Duration::from_secs(2);
 const FOREVER: &str = "2147483647";
 
 impl HBase {
-    /// Each expiry that it finds covers up to `rows_each` rows.
+    /// Finds when the window's rows can expire. Each [`Expiry`] covers up to `rows_each` rows.
     pub(super) async fn survey_window(
         &self,
         selection: &Selection,
@@ -144,9 +144,9 @@ impl HBase {
         Ok(true)
     }
 
-    /// Gives `each` the scan's cells with their keys, holding no row whole if the servers can help
-    /// it. `each` says how much it has had. Gives what is left once that is enough, or the scanner has
-    /// ended early; its first row may have been given in part.
+    /// Calls `each` with every cell and its key, using partial rows if the servers have them.
+    /// `each` returns a running count, and the scan stops once that `is_enough`. Returns the unread
+    /// range, if any. Its first row may have been seen in part.
     pub(super) async fn scan_cells_of(
         &self,
         mut scan: Scan,
@@ -209,7 +209,7 @@ fn scan_of(
     (scan, rows)
 }
 
-/// Where `cell_keys` lie within one row: their columns, and the family's delete markers.
+/// If `cell_keys` lie within one row, a filter for their columns and the family's delete markers.
 fn columns_within(cells: &CellSelection, cell_keys: &KeyRange) -> Option<Filter> {
     let (row, from) = cell_key::split(&cell_keys.start);
     let (last_row, until) = cell_key::split(cell_keys.end.as_ref()?);
@@ -228,12 +228,12 @@ struct Families<'n>(&'n [FamilyDescription]);
 enum Lifetime {
     Endless,
     ByAge,
-    /// `MIN_VERSIONS` may spare old versions while younger ones expire, so none is a witness.
+    /// `MIN_VERSIONS` may keep old versions while younger ones expire, so no cell vouches for another.
     Unknowable,
 }
 
 impl<'n> Families<'n> {
-    /// Asked once for a request, and so after its token. Altering a table reopens its regions.
+    /// Fetched once a request, after its token. Altering the table later shows as reopened regions.
     async fn of(store: &HBase, selection: &'n Selection) -> Self {
         let Notes { families, .. } = &*selection.notes;
         let ask = async || {
@@ -299,7 +299,7 @@ impl Findings {
         }
     }
 
-    /// Whether this is another row than the last.
+    /// Moves on to `key`. Returns whether it starts a new row.
     fn enter(&mut self, key: &[u8]) -> bool {
         let is_new = self.rows == 0 || self.key != key;
         if is_new {
@@ -340,14 +340,14 @@ impl Findings {
 
 /// Follows one row's cells in HBase's order, to find where a compaction can change what is seen:
 ///
-/// - It drops a marker, and so uncovers a later put that lies under it and is not yet in its files.
-/// - Not seeing a version's marker, it drops the older version that the marker had laid bare.
+/// - It drops a delete marker, and so uncovers a later put that was hidden and is not in its files.
+/// - It misses a version's delete marker, and so drops the older version that had been uncovered.
 #[derive(Default)]
 struct Markers {
     /// Empty at the start of a row.
     family: Vec<u8>,
     qualifier: Vec<u8>,
-    /// Each with its timestamp.
+    /// The family's delete markers, each with its timestamp.
     of_family: Vec<(Provenance, i64)>,
     /// The lowest sequence id among the column's markers for all versions so far.
     of_column: Option<u64>,
@@ -357,7 +357,7 @@ struct Markers {
 }
 
 impl Markers {
-    /// `versions` gives how many its family keeps.
+    /// Whether a compaction may change what this cell shows. `versions` gives its family's limit.
     fn are_shaky_at(
         &mut self,
         cell: &Cell<'_>,

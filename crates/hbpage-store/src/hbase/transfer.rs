@@ -9,15 +9,15 @@ use std::time::Duration;
 
 use hbpage_model::raw::{Projection, StoredRow};
 
-/// Below this many bytes a second, a key takes longer to send than to skip.
+/// On a link slower than this, in bytes a second, skipping a key is quicker than sending it.
 const SLOW_RATE: f64 = 50e6;
-/// A smaller reply arrives at once on any link.
+/// A smaller reply arrives at once on any link, so it says nothing about the link's speed.
 const TELLING_BYTES: u64 = 32 << 10;
-/// Fewer rows than this say too little of those that follow, and cost too little to matter.
+/// Fewer rows than this are too small a sample, and too cheap to be worth tuning.
 pub(super) const TELLING_ROWS: usize = 64;
 const SHORT_VALUE_BYTES: usize = 32;
 
-/// A vote among the last few large replies, since any one may have waited for a busy core.
+/// Judges the link's speed by the last few large replies, since one alone may have met a busy core.
 #[derive(Default)]
 pub(super) struct Link {
     slowness: AtomicU8,
@@ -49,7 +49,7 @@ pub(super) enum Values {
 }
 
 impl Values {
-    /// Whether the first cells of these rows are short, if the rows tell.
+    /// Whether the first cells of these rows are short. Returns `None` if the rows do not show it.
     pub fn are_short(self, projection: &Projection, rows: &[StoredRow]) -> Option<bool> {
         if *projection != Projection::Keys {
             return None;
@@ -66,8 +66,8 @@ impl Values {
     }
 }
 
-/// Whether a reply of whole rows, perhaps with part of one more, was so much of cells not wanted
-/// that a filter would pay.
+/// Whether so much of a reply was unwanted cells that a filter would be cheaper. `bytes` may
+/// include part of one more row.
 pub(super) fn is_mostly_unwanted(
     wanted: &Projection,
     rows: &[StoredRow],

@@ -11,7 +11,7 @@ use super::HBase;
 use crate::backend::Backend;
 use crate::write::WriteOutlook;
 
-/// Past this many rows, the rest of a window is taken to be like them.
+/// After this many rows that may hide a write, assume that the rest of the window may too.
 const MOST_OBSTACLES: usize = 1000;
 /// Each checked put is a call of its own.
 const CONCURRENT_CHECKED_PUTS: usize = 32;
@@ -39,7 +39,7 @@ impl HBase {
         )
     }
 
-    /// The server passes over every file and memory store that has nothing so new.
+    /// The rows with a cell or marker from `timestamp` on. It is cheap: the server skips older files.
     pub(super) async fn rows_stamped_since(
         &self,
         table: &str,
@@ -96,13 +96,13 @@ impl HBase {
     }
 }
 
-/// HBase fails a row's put and its delete separately, so one wrong family would empty rows. With a
-/// single family, both fail.
+/// Fails if a family is missing. HBase would reject a row's put but apply its delete, emptying the
+/// row. With a single family both fail, so no check is needed.
 async fn check_families(client: &Client, table: &str, families: &[Bytes]) -> Result<()> {
     if families.len() < 2 {
         return Ok(());
     }
-    // A user who may only write deletes a version that no row has.
+    // A user who may not read checks by deleting a version that no row has.
     let (key, qualifier) = (
         b"\0".to_vec(),
         Bytes::from_static(b"hbpage checks this family"),
@@ -121,7 +121,7 @@ async fn check_families(client: &Client, table: &str, families: &[Bytes]) -> Res
     }
 }
 
-/// Fails if the table lacks one of the families. Unlike its descriptor, any reader may ask this.
+/// Fails if the table lacks one of the families. This needs only READ, unlike the descriptor.
 pub(super) async fn name_families(
     client: &Client,
     table: &str,

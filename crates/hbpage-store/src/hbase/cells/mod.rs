@@ -1,4 +1,4 @@
-//! One scan of cells on HBase, in parts of rows.
+//! Scans cells on HBase. Replies hold partial rows, so a wide row is never in memory whole.
 
 mod versions;
 
@@ -21,7 +21,7 @@ const MOST_CELLS_A_REPLY: usize = 16_384;
 /// A reply's size limit does not count MOB values, so their number must bound it.
 const CELLS_IF_MOB: usize = 24;
 const CELLS_IF_PERHAPS_MOB: usize = 256;
-/// A scan starts at a column's newest version, and those before the window are only dropped.
+/// A scan starts at a column's newest version, so a reply needs room for some that are dropped.
 const LEAST_VERSIONS_A_REPLY: usize = 256;
 
 impl CellStore for HBase {
@@ -50,7 +50,7 @@ impl CellStore for HBase {
                     return Ok(collector);
                 }
             }
-            // A scanner that is lost ends its scan, and the next starts at the last cell's column.
+            // A lost scanner ends its scan early, so scan again until the collector has advanced.
             while let Some(ahead) = collector.ahead().filter(|_| !collector.has_advanced()) {
                 if let Some(column) = selection.notes.deep_columns.around(&ahead.start) {
                     self.collect_versions(selection, &column, &ahead, read, &mut collector)
@@ -74,7 +74,7 @@ impl HBase {
         read: &Read,
         collector: &mut Collector,
     ) -> Result<()> {
-        // Where cells are skipped, a scan that gives none does not show that there were none.
+        // If the server skips cells, an empty scan does not prove that the range is empty.
         let mut is_telling = !request.skips;
         let mut depth = request.scan.cells_a_part.and(Depth::of(selection));
         let mut scanner = self.client.scan(request.scan);
@@ -178,7 +178,7 @@ fn most_cells(selection: &Selection, collector: &Collector) -> usize {
     }
 }
 
-/// Whether the server's count of a row's columns is a count of selected rows.
+/// Whether the server can skip by columns: true if each column is exactly one selected row.
 fn can_skip(selection: &Selection, scan: &CellScan) -> bool {
     let is_newest_of_one_family = (selection.cells.as_ref()).is_some_and(|cells| {
         !cells.format.has_family && !cells.format.has_timestamp && cells.since.is_none()
@@ -189,8 +189,8 @@ fn can_skip(selection: &Selection, scan: &CellScan) -> bool {
         && selection.filter.is_empty()
 }
 
-/// A scan of `count` cells a reply, with no filter yet. It never has an upper bound on time: versions
-/// past the family's limit are hidden only by the newer ones, and would show.
+/// A scan with `count` cells in each reply, and no filter yet. It never has an upper bound on time,
+/// since that would reveal versions beyond the family's limit, which only the newer ones hide.
 fn request(selection: &Selection, cells: &CellScan, read: &Read, count: usize) -> Scan {
     let mut scan = Scan::new(&*selection.table);
     let hull = cells.keys.hull_within(&KeyRange::all()).unwrap_or_default();
@@ -208,7 +208,7 @@ fn request(selection: &Selection, cells: &CellScan, read: &Read, count: usize) -
             scan.max_versions = ALL_VERSIONS;
         }
     }
-    // Rows may have any number of cells, so across rows only parts of one cell give an exact count.
+    // HBase limits partial rows, not cells. Across rows, only parts of one cell give an exact count.
     let (cells_a_part, parts) = match cells.single_key() {
         Some(_) => (count, 1),
         None => (1, count),

@@ -16,10 +16,10 @@ use crate::cell_rows::{CellScan, Collector};
 use crate::deep_columns::{DeepColumn, VersionList};
 use crate::hbase::HBase;
 
-/// Passing fewer versions than this costs less than listing them.
+/// Below this many versions, scanning past them is cheaper than listing their timestamps.
 const DEEP_VERSIONS: usize = 1000;
 
-/// Counts how many versions of one column a scan has given in a row.
+/// Counts consecutive versions of one column in a scan, to notice a very deep column.
 pub(super) struct Depth {
     format: CellKeyFormat,
     column: Vec<u8>,
@@ -58,7 +58,7 @@ impl Depth {
 }
 
 impl HBase {
-    /// Gives the collector the next versions of `column`, within which `ahead` starts.
+    /// Feeds the collector the next versions of `column`. `ahead` must start within that column.
     pub(super) async fn collect_versions(
         &self,
         selection: &Selection,
@@ -78,13 +78,13 @@ impl HBase {
         let until = match (unread.get(wanted.len()), wanted.last()) {
             (Some(next), _) => column.cell_key(*next),
             (None, Some(last)) if !list.is_whole => successor(&column.cell_key(*last)),
-            // A closed part ends in a byte that can be raised, so its range has an end.
+            // The prefix ends in `00 01`, so `prefix_end` always has an answer.
             (None, _) => prefix_end(&column.prefix).unwrap_or_default(),
         };
         drop(list);
 
         if collector.wants_values() && !wanted.is_empty() {
-            // With room for one more cell, the reply also tells that the scan has ended.
+            // Ask for one cell too many, so that the same reply shows that the scan has ended.
             let mut scan = request(selection, &only(column), read, wanted.len() + 1);
             scan.families.clear();
             scan.columns = vec![(
@@ -114,7 +114,7 @@ impl HBase {
         Ok(())
     }
 
-    /// Adds one reply to the list.
+    /// Fetches one more reply of timestamps, and appends them to the list.
     async fn lengthen(
         &self,
         list: &mut VersionList,

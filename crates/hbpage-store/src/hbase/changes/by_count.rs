@@ -1,5 +1,5 @@
-//! The default check: lists a region's new cells, and proves by its count of writes that they are
-//! all. It assumes nothing of the writers. See [`super::proof`].
+//! The default check. It lists a region's new cells, and uses the region's count of writes to prove
+//! that none is missing. It assumes nothing about the writers. See [`super::proof`].
 
 use std::time::Duration;
 
@@ -12,20 +12,20 @@ use super::proof::{Maintenance, Sample, Seen};
 use super::token::{File, Mark};
 use crate::changes::{Cause, Renewal};
 
-/// How far before the mark's time new cells are looked for, at first and at most. Looking too near
-/// costs only a second try, so no clock need be right.
+/// The least and the most by which the scan for new cells starts before the mark's time. Starting
+/// too late only costs a second try, so no clock has to be right.
 const LOOK_BACK_MS: std::ops::RangeInclusive<i64> = 1000..=60_000;
-/// After a proof has failed, so many more samples are taken to find a moment with no write under way.
+/// After a failed proof, take this many more samples, hoping for one with no write in flight.
 const MORE_SAMPLES: usize = 8;
 const SAMPLE_PAUSE: Duration = Duration::from_millis(2);
 /// The pause between the samples of a fresh start. It is longer than most writes take.
 const START_PAUSE: Duration = Duration::from_millis(25);
 const PROOFS_OWED: u32 = 3;
-/// No ordinary write is under way for this long.
+/// An ordinary write finishes within this time.
 const SETTLING_MS: i64 = 2000;
 
 impl Look<'_> {
-    /// `first` was taken during this look, and `time` before it.
+    /// Lists the rows changed since `mark`. `first` is a sample from this look, taken after `time`.
     pub async fn prove_by_count(
         &self,
         region: &Region,
@@ -80,7 +80,7 @@ impl Look<'_> {
         })
     }
 
-    /// A mark for rows that are read after this call. `idle` is one that only holds until a write.
+    /// Makes a mark for rows read after this call. Falls back on `idle`, which any write invalidates.
     pub async fn start_counting(&self, region: &Region, idle: Mark) -> Result<Mark, Cause> {
         let Some(load) = self.load(region).await else {
             return Ok(idle);
@@ -93,7 +93,7 @@ impl Look<'_> {
         {
             return Ok(idle);
         }
-        // The samples end once so many in a row have agreed, or there are so many in all.
+        // Sample until `calm` samples in a row agree, or until there are `most`.
         let (calm, most) = match is_quick {
             true => (1 + usize::from(may_be_busy), 12),
             false => (8, 24),
@@ -130,8 +130,8 @@ impl Look<'_> {
     }
 }
 
-/// The count cannot show a write that was under way when it was first taken. That may be a bulk load,
-/// which can take any time, or at first any batch. Either leaves an id that nothing else explains.
+/// Checks that writes, a flush or compactions explain every sequence id. An unexplained one may be a
+/// bulk load or batch that was in flight when the count was first taken, which the count cannot reveal.
 pub(super) fn account_for_ids(
     before: &Mark,
     after: &Mark,

@@ -1,5 +1,5 @@
-//! The check under `server_timestamps`: a scan by time range of only the selected keys, which skips
-//! unread every file with no cell that new. The region's files show what such a scan would miss.
+//! The check under `server_timestamps`: scan the selected keys by time range, which skips older files
+//! unread. Bulk loads and compactions, which that would miss, show in the region's list of files.
 
 use hbpage_hbase::{Filter, Region, Scan};
 use hbpage_model::Result;
@@ -18,7 +18,7 @@ use crate::hbase::survey::cost_of;
 const LOOK_BACK_MS: i64 = 30_000;
 
 impl Look<'_> {
-    /// `now` has what the region's server told during this look. The keys are in the caller's form.
+    /// Lists the keys changed since `mark`, as row keys or cell keys. `now` is the region's state now.
     pub async fn list_by_time(
         &self,
         region: &Region,
@@ -29,7 +29,7 @@ impl Look<'_> {
         if cells.is_some_and(|cells| cells.is_backdated) {
             return Err(Cause::UnlistedWrites);
         }
-        // A clock or flush time that goes back, or cannot be read, leaves no time to trust.
+        // Give up if the clock or flush time has gone back before `since`: no time can be trusted.
         let since = (mark
             .flush_time
             .unwrap_or(mark.time)
@@ -71,7 +71,7 @@ impl Look<'_> {
         Ok(Proved { keys, mark: next })
     }
 
-    /// A mark for rows that are read after this call.
+    /// Makes a mark for rows that are read after this call.
     pub async fn start_timing(&self, region: &Region, now: Mark) -> Result<Mark, Cause> {
         Ok(Mark {
             flush_sign: (self.load(region).await).map_or(0, |load| load.flush_sign),

@@ -1,4 +1,4 @@
-//! One look at a table's regions, and the questions that it asks their servers.
+//! One check of a table for changes (a *look*), and the calls that it makes to the servers.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -18,11 +18,11 @@ use crate::hbase::HBase;
 use crate::hbase::clock::Reading;
 use crate::hbase::survey::provenance;
 
-/// A query with fewer rows than this in a region reads them rather than wait for that region.
+/// If a query has fewer rows than this in a region, reading them beats checking for changes.
 pub(super) const FEW_ROWS: u64 = 512;
-/// A scan for new cells also meets old ones with late timestamps. It gives up past this many.
+/// A scan for new cells also meets old cells with late timestamps. It tolerates this many rows.
 const SPARE_ROWS: usize = 20_000;
-/// A server walks this many bytes of its unflushed cells in the time that it reads a stored row.
+/// Scanning this many bytes of unflushed cells costs a server as much as reading one stored row.
 const MEMORY_A_ROW: u64 = 1024;
 
 /// When a server was last asked for its loads, and its answer.
@@ -38,7 +38,7 @@ pub(super) struct Look<'a> {
     loads: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Loads>>>>,
 }
 
-/// What a region took past some read point, as far as a scan by time sees it.
+/// The writes to a region after some read point, as far as a scan by time can see them.
 pub(super) struct Written {
     pub seen: Seen,
     /// The rows among them that the caller asked about.
@@ -64,7 +64,7 @@ impl<'a> Look<'a> {
         }
     }
 
-    /// Waits for a turn among the look's jobs.
+    /// Runs `work` once a slot is free, so that at most `listing.jobs` calls run at once.
     pub async fn in_turn<T>(&self, work: impl Future<Output = T>) -> T {
         let _turn = self.calls.acquire().await;
         work.await
@@ -87,8 +87,8 @@ impl<'a> Look<'a> {
         self.call(self.store.client.flush_time(region)).await
     }
 
-    /// The region's load at some moment during this call. A server answers for all its regions at
-    /// once, so those that wait together share a question.
+    /// The region's load at some moment during this call. One request covers all of a server's
+    /// regions, so concurrent callers share it.
     pub async fn load(&self, region: &Region) -> Option<RegionLoad> {
         let asked = Instant::now();
         let of_server = {
@@ -115,8 +115,8 @@ impl<'a> Look<'a> {
         Ok(paths.iter().map(|path| File::at(path)).collect())
     }
 
-    /// Whether the caller does better to read its rows than to have the whole region's new cells
-    /// listed, which are at least `writes`.
+    /// Whether reading the caller's rows is cheaper than listing the whole region's new cells. The
+    /// region has taken at least `writes` writes.
     pub async fn is_cheaper_live(&self, region: &Region, load: RegionLoad, writes: u64) -> bool {
         // Servers round the size up.
         let cost = writes + load.memory.saturating_sub(1 << 20) / MEMORY_A_ROW;
@@ -152,7 +152,7 @@ impl<'a> Look<'a> {
         ids: std::ops::RangeInclusive<u64>,
         since: i64,
     ) -> Result<Written, Cause> {
-        // The count takes in every family, but a user may be allowed only the layout's.
+        // The count covers every family, so scan them all, unless the user may read only the layout's.
         let mut scanned = self.scan_writes(region, &[], &ids, since).await;
         if (scanned.as_ref()).is_err_and(|error| error.kind() == ErrorKind::Denied) {
             let families = &self.selection.families;
@@ -194,7 +194,7 @@ impl<'a> Look<'a> {
                 rows += 1;
             }
             let is_put = source.kind == CellKind::Put;
-            // A deleted version may lay bare an older value.
+            // Deleting a version may uncover an older value.
             row.may_pass |= matches!(
                 source.kind,
                 CellKind::DeleteVersion | CellKind::DeleteFamilyVersion
@@ -226,7 +226,7 @@ impl<'a> Look<'a> {
         }))
     }
 
-    /// Notes what the caller's filter makes of a new put.
+    /// Records in `row` whether a new put passes the caller's filter.
     fn test(&self, row: &mut Touched, cell: Cell<'_>, source: Provenance) {
         let filter = &self.selection.filter;
         let tests = filter.cells.leaves().enumerate();
@@ -240,9 +240,9 @@ impl<'a> Look<'a> {
             && (source.is_reference || StoredRow::from_cells(&row.key, [cell]).is_none_or(passes));
     }
 
-    /// Whether the row has changed, and may now pass the filter. The scan may have seen only part of
-    /// a write: its other cells can be back-dated, or compacted away in another family. So only a new
-    /// value in every tested column rules a row out.
+    /// Whether the row has changed and may now pass the filter. The scan can miss part of a write:
+    /// cells that are back-dated, or already compacted away in another family. So a row is ruled
+    /// out only if every tested column has a new value that fails.
     fn asks_about(&self, row: &Touched) -> bool {
         let Selection { ranges, filter, .. } = self.selection;
         let is_unseen = |(nth, _)| !row.failing.contains(&nth);
@@ -258,9 +258,9 @@ impl<'a> Look<'a> {
 #[derive(Default)]
 struct Touched {
     key: Vec<u8>,
-    /// A write is the row's puts, or its markers, in one batch: its id, and whether it is puts.
+    /// The id of each write, and whether it is a put. A batch's puts count as one, as do its deletes.
     writes: Vec<(u64, bool)>,
-    /// The filter's tests, by number, whose column has a new value that does not pass.
+    /// The indexes of the filter's tests whose column has a new value that fails them.
     failing: Vec<usize>,
     may_pass: bool,
 }

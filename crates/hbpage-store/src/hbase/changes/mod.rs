@@ -29,7 +29,7 @@ use super::HBase;
 use crate::backend::Selection;
 use crate::changes::{Cause, Changes, Listing, Renewal};
 
-/// A follower pins each busy region this often, and for that long.
+/// A follower renews each busy region's [pin](Pins) this often. A pin lasts `PIN_TIME`.
 const PIN_EVERY: Duration = Duration::from_secs(10);
 const PIN_TIME: Duration = Duration::from_secs(25);
 
@@ -39,7 +39,7 @@ struct Proved {
     mark: Mark,
 }
 
-/// A region, with what its server has just told of it.
+/// A region, with the state that its server has just reported.
 struct Probed {
     region: Arc<Region>,
     /// `None` if it has never been opened.
@@ -52,7 +52,7 @@ pub(super) async fn since(
     token: &[u8],
     listing: Listing<'_>,
 ) -> Result<Changes> {
-    // Whatever is counted under the new token must not come from what was learned before it.
+    // Drop cached version lists: counts under the new token must not use older knowledge.
     selection.notes.deep_columns.clear();
     let Some(clock) = store.clock.read(&store.client).await else {
         return Ok(Changes::everything(Cause::NoClock, Vec::new()));
@@ -76,7 +76,7 @@ pub(super) async fn since(
         (None, _) => Err(Cause::Unchecked),
     };
 
-    // The counts tell how much there is to list before any of it is read.
+    // Get the write counts first: they show if there is too much to list.
     let loads = join_all(probed.iter().map(async |it| {
         let (old, now) = old_mark(it).ok().zip(it.now.as_ref())?;
         let is_counted = !is_by_time && now.read_point != old.read_point;
@@ -121,7 +121,7 @@ pub(super) async fn since(
             .map(|keys| (keys.clone(), Cause::Reopened)),
     );
     changed.extend(live.iter().map(|(keys, _)| as_selected(keys.clone())));
-    // Nobody is told of keys beyond those that they asked about.
+    // Report only keys that the caller asked about.
     let within = |(keys, cause)| Some((look.selection.ranges.hull_within(&keys)?, cause));
     Ok(Changes {
         ranges: changed.into_iter().collect(),
@@ -172,7 +172,7 @@ impl Look<'_> {
         }
     }
 
-    /// `load` comes with how many writes it has counted since `old`.
+    /// Lists a region's changes since `old`. `load` includes the number of writes since then.
     async fn check(
         &self,
         it: &Probed,
@@ -230,8 +230,8 @@ impl Look<'_> {
     }
 }
 
-/// When each region was last pinned. A flush drops overwritten cells, whose writes could then not be
-/// listed, unless a scanner is open. This only spares reading live; no proof rests on it.
+/// When each region was last *pinned*, by holding a scanner open on it. That stops a flush from dropping
+/// overwritten cells, whose writes could then not be listed. It only saves time; no proof needs it.
 #[derive(Default)]
 pub(super) struct Pins(Mutex<HashMap<Bytes, Instant>>);
 

@@ -1,8 +1,8 @@
-//! Decides whether the writes that a scan saw are all that a region took. No I/O.
+//! Decides whether a scan has seen every write to a region. No I/O.
 //!
-//! A region numbers each batch with a sequence id, and counts each mutation as it begins. Ids tell
-//! which cells are new. They cannot tell whether those are all, since a batch's one id may stand for
-//! a fresh row and a back-dated one; the count can. Flushes, compactions and bulk loads take ids too.
+//! A region gives each batch a sequence id, and counts each mutation as it begins. The ids show
+//! which cells are new, but not that the scan saw them all: one batch may hold both a fresh row and
+//! a back-dated one. Only the count shows that. Flushes, compactions and bulk loads use ids too.
 
 use super::token::File;
 use crate::changes::Cause;
@@ -10,8 +10,8 @@ use crate::changes::Cause;
 /// A flush takes an id for itself, and one each for its start and its end in the log.
 const IDS_A_FLUSH: u64 = 3;
 
-/// A region's read point, and its count of writes a moment later. The count takes in every write up
-/// to the read point, and any that are under way.
+/// A region's read point, and its count of writes a moment later. The count includes every write up
+/// to the read point, and any still in flight.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Sample {
     pub read_point: u64,
@@ -35,18 +35,18 @@ impl Seen {
         self.0.binary_search(&id).is_ok()
     }
 
-    /// How many ids after `from` and up to `until` no write has.
+    /// How many ids in `from + 1..=until` belong to no write that was seen.
     pub fn unused(&self, from: u64, until: u64) -> u64 {
         let used = self.up_to(until).chunk_by(u64::eq).count() as u64;
         until.saturating_sub(from).saturating_sub(used)
     }
 
-    /// The last sample at which these writes are all that was counted since there were `before`.
-    /// `Ok(None)` if some are missing at every sample, as they are while a write is under way.
+    /// The last sample whose count equals `before` plus the writes seen. Returns `Ok(None)` if
+    /// every sample counts more than that, as happens while a write is in flight.
     pub fn balance(&self, before: u64, samples: &[Sample]) -> Result<Option<Sample>, Cause> {
         let expected =
             |sample: &Sample| before.saturating_add(self.up_to(sample.read_point).len() as u64);
-        // Then `before` was too high, and any balance may be two errors that cancel.
+        // A lower count means that `before` was too high, so a match may be two errors that cancel.
         if samples
             .iter()
             .any(|sample| sample.writes < expected(sample))
@@ -56,8 +56,8 @@ impl Seen {
         Ok((samples.iter().copied()).rfind(|sample| sample.writes == expected(sample)))
     }
 
-    /// The count up to the last sample's read point, without the writes then under way. It is too
-    /// high only if there were some at every sample. One that is too low merely fails the next proof.
+    /// The count at the last sample's read point, less the writes in flight. It is too high only if
+    /// every sample had some in flight. A count that is too low merely fails the next proof.
     pub fn starting_count(&self, samples: &[Sample]) -> Option<u64> {
         let all = self.up_to(samples.last()?.read_point).len();
         let counts = samples
@@ -91,8 +91,8 @@ impl Maintenance<'_> {
         self.gained().next().is_none() && self.compacted_families().is_empty()
     }
 
-    /// How many unused ids one flush, and one compaction of each family, account for. Anything more
-    /// might be a bulk load: its file may have a plain name, or have been compacted already.
+    /// How many ids one flush and one compaction of each family would have used. Any more may be a
+    /// bulk load, whose file can have an ordinary name or be compacted away already.
     pub fn explained_ids(&self) -> Result<u64, Cause> {
         if self.gained().any(|file| file.is_bulk_loaded) {
             return Err(Cause::BulkLoad);

@@ -1,5 +1,5 @@
-//! What a token holds of each region. Index tables store it, so old ones must stay readable or be
-//! told apart; one that cannot be read only means that every region is read live.
+//! The change token, which has a mark for each region. Index tables store it, so an older format
+//! must be read or recognized. An unreadable token only means that every region is read live.
 
 use std::collections::HashMap;
 
@@ -14,12 +14,12 @@ const VERSION: u8 = 2;
 struct Token {
     #[prost(message, repeated, tag = "1")]
     marks: Vec<Mark>,
-    /// Whether they were made under the promise of `server_timestamps`.
+    /// Whether the marks were made under `server_timestamps`.
     #[prost(bool, tag = "2")]
     is_by_time: bool,
 }
 
-/// How far a region had got. Times are in milliseconds, by the servers' clock.
+/// A region's state at one moment. Times are in milliseconds, by the servers' clock.
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Mark {
     /// A hash of the region's name and its last opening.
@@ -28,27 +28,27 @@ pub(super) struct Mark {
     /// Zero if the server does not tell.
     #[prost(uint64, tag = "2")]
     pub read_point: u64,
-    /// The region's count of the writes up to the read point. Without it and without the promise,
-    /// the mark holds only while the read point stands still.
+    /// The region's count of writes up to the read point. If it is missing, and the layout lacks
+    /// `server_timestamps`, the mark is valid only until the read point moves.
     #[prost(uint64, optional, tag = "3")]
     pub writes: Option<u64>,
-    /// Later writes are expected to be stamped later than this, less `look_back`.
+    /// Later writes are expected to have timestamps after `time - look_back`.
     #[prost(int64, tag = "4")]
     pub time: i64,
     #[prost(int64, tag = "5")]
     pub look_back: i64,
-    /// The files that have been accounted for, and the sign of the last flush then.
+    /// The region's files when they were last checked. `flush_sign` identifies the last flush then.
     #[prost(message, repeated, tag = "6")]
     pub files: Vec<File>,
     #[prost(uint64, tag = "7")]
     pub flush_sign: u64,
-    /// How many more proofs must show that `writes` took in no write that was under way.
+    /// How many more proofs must confirm that `writes` included no write in flight.
     #[prost(uint32, tag = "8")]
     pub proofs_owed: u32,
-    /// A read point that still stands at this time shows it too.
+    /// If the read point has not moved by this time, that confirms it too.
     #[prost(int64, tag = "9")]
     pub settles_at: i64,
-    /// On HBase 0.94, which tells neither its time nor read points: when it last began a flush.
+    /// When the region last began a flush. Only for HBase 0.94, which reports no time or read point.
     #[prost(int64, optional, tag = "10")]
     pub flush_time: Option<i64>,
 }
