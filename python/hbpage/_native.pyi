@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, final
 
 __version__: str
+OPTIONS: list[tuple[str, str, str, str]]
 
 @final
 class Store:
@@ -49,7 +50,7 @@ class Layout:
 
 @final
 class Query:
-    def __new__(cls, keywords: object) -> Query: ...
+    def __new__(cls, options: str, misfit_columns: bool) -> Query: ...
 
 @final
 class Read:

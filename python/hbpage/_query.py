@@ -7,11 +7,11 @@ import json
 import warnings
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
 from ._answers import Count, Page, Row, Stats, Summary, Total, time_of
+from ._options import KEYWORDS
 from ._progress import Meter, Progress
 from ._values import names, natural
 from .errors import HbpageWarning, RequestError
@@ -27,41 +27,20 @@ Fields = str | Iterable[str] | None
 _Query = TypeVar("_Query", bound="Query")
 
 
-@dataclass(frozen=True)
-class Keywords:
-    """Those of `Table.query`, with each value as the command line takes it."""
-
-    eq: tuple[tuple[str, tuple[str, ...] | None], ...] = ()
-    conditions: tuple[str, ...] = ()
-    start: str | None = None
-    end: str | None = None
-    before: str | None = None
-    sort: tuple[str, ...] = ()
-    reverse: bool = False
-    select: tuple[str, ...] = ()
-    valid_keys_only: bool = False
-    all_keys: bool = False
-    misfit_columns: bool = False
-    budget: str | None = None
-    max_age: str | None = None
-    max_lag: str | None = None
-    no_index: bool = False
-    jobs: int | None = None
-    cache_blocks: bool | None = None
-    part: str | None = None
-
-
 class Query:
     """Some rows of a table, in order. See :meth:`Table.query`.
 
     Iterating gives every row as a dict, in bounded memory. A read that fails part-way raises.
     """
 
-    def __init__(self, table: Table, keywords: Keywords, progress: Progress = None) -> None:
+    def __init__(
+        self, table: Table, options: dict[str, Any], misfit_columns: bool, progress: Progress = None
+    ) -> None:
         self._table = table
-        self._keywords = keywords
+        self._options = options
+        self._misfit_columns = misfit_columns
         self._progress = progress
-        self._query = _native.Query(keywords)
+        self._query = _native.Query(json.dumps(options), misfit_columns)
         self._columns: list[str] | None = None
 
     @property
@@ -170,15 +149,13 @@ class Query:
         """
         with self._reading() as read:
             tokens = read.parts(natural("count", count))
-        whole = self._keywords
-        each = Keywords(
-            misfit_columns=whole.misfit_columns,
-            jobs=whole.jobs,
-            cache_blocks=whole.cache_blocks,
-            max_lag=whole.max_lag,
-            no_index=whole.no_index,
-        )
-        return [Part(self._table, replace(each, part=token), self._progress) for token in tokens]
+        # A token holds the other options, and the budget was for the dividing.
+        kept = {it.name for it in KEYWORDS.values() if it.role in ("Effort", "Stream")}
+        each = {name: value for name, value in self._options.items() if name in kept - {"budget"}}
+        return [
+            Part(self._table, each | {"part": token}, self._misfit_columns, self._progress)
+            for token in tokens
+        ]
 
     def __iter__(self) -> Iterator[Row]:
         with self._reading(is_lazy=True) as read:
@@ -218,7 +195,7 @@ class Query:
         return f"<hbpage.{type(self).__name__} of {self._table.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._table, self._keywords, False)
+        return type(self), (self._table, self._options, self._misfit_columns, False)
 
     def _checked(self: _Query) -> _Query:  # noqa: PYI019 (Python 3.10 has no `Self`)
         """Finding the columns checks the whole query."""
@@ -256,7 +233,7 @@ class Part(Query):
     @property
     def token(self) -> str:
         """The part as text, for ``hbpage export --part`` and :meth:`Table.part`."""
-        return self._keywords.part or ""
+        return str(self._options["part"])
 
 
 def _optional(name: str) -> Any:

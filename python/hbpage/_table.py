@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import datetime as dt
+import inspect
 import json
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native, _records
+from ._options import KEYWORDS
 from ._progress import Progress
-from ._query import Keywords, Part, Query
-from ._values import BYTES, change, duration, is_null, names, natural, text
+from ._query import Part, Query
+from ._values import BYTES, change, is_null, names, text
 from .errors import RecordError, RequestError
 
 if TYPE_CHECKING:
@@ -27,9 +28,6 @@ if TYPE_CHECKING:
         | polars.DataFrame
         | pyarrow.Table
     )
-
-Time = str | int | dt.date
-Duration = str | float | dt.timedelta
 
 
 class Table:
@@ -48,80 +46,42 @@ class Table:
         self,
         *,
         eq: Mapping[str, Any] | None = None,
-        where: str | Iterable[str] | None = None,
-        start: Time | None = None,
-        end: Time | None = None,
-        before: Time | None = None,
-        sort: str | Iterable[str] | None = None,
-        reverse: bool = False,
-        select: str | Iterable[str] | None = None,
-        valid_keys_only: bool = False,
-        all_keys: bool = False,
         misfit_columns: bool = False,
-        budget: Duration | None = None,
-        max_age: Duration | None = None,
-        max_lag: Duration | None = None,
-        no_index: bool = False,
-        jobs: int | None = None,
-        cache_blocks: bool | None = None,
         progress: Progress = None,
+        **options: Any,
     ) -> Query:
         """Says which rows are wanted. The query is checked at once, and read each time it is used.
 
         Values may be text, as on the command line, or Python's own. A time with no zone is in the
-        layout's.
+        layout's. A length of time is text such as ``"5s"``, seconds or a timedelta.
 
         Args:
             eq: Each field's value, taken literally. A list means any of its values, and ``None``
                 means null. This is the safe way to pass a user's id.
-            where: One or more conditions, such as ``"status in (paid, sent) and amount > 5"``.
-            start: The earliest day or instant of the layout's time field, included.
-            end: The latest day or instant, included.
-            before: The day or instant that ends the range, not included.
-            sort: Fields to order by, such as ``"amount:desc,status"``. The default is key order.
-            reverse: Give exactly the opposite order.
-            select: The fields to show, which may include ``_key`` and ``_written``.
-            valid_keys_only: Leave out rows whose key does not decode whole.
-            all_keys: Also take rows whose key may be that of a longer id.
             misfit_columns: Add ``_key`` and ``_error``, which are null but in a row that does not
                 fit the layout. Without them, such a row raises :class:`RecordError`.
-            budget: Bounds the work of a page, count or summary: ``"5s"``, seconds or a timedelta.
-            max_age: Lets numbered pages and totals come from a page map up to this old.
-            max_lag: Lets an index whose last sync is this recent answer without asking what has
-                changed. Rows written since may then be missing, and ``synced`` gives the time.
-            no_index: Read without the layout's indexes and the shared page map.
-            jobs: The most reads that may run at once.
-            cache_blocks: Whether reads fill the servers' block cache. By default only pages do.
             progress: A function to call with the :class:`Stats` so far, or whether to show a line
                 on standard error. By default a terminal or notebook shows one after a second.
         """
-        start_text, end_text, before_text = (
-            None if time is None else text(time) for time in (start, end, before)
-        )
-        keywords = Keywords(
-            eq=tuple((name, self._choices(name, value)) for name, value in (eq or {}).items()),
-            conditions=tuple(names(where)),
-            start=start_text,
-            end=end_text,
-            before=before_text,
-            sort=tuple(names(sort)),
-            reverse=reverse,
-            select=tuple(name for listed in names(select) for name in listed.split(",")),
-            valid_keys_only=valid_keys_only,
-            all_keys=all_keys,
-            misfit_columns=misfit_columns,
-            budget=duration(budget),
-            max_age=duration(max_age),
-            max_lag=duration(max_lag),
-            no_index=no_index,
-            jobs=natural("jobs", jobs),
-            cache_blocks=cache_blocks,
-        )
-        return Query(self, keywords, progress)._checked()
+        if eq:
+            options["eq"] = [(name, self._choices(name, value)) for name, value in eq.items()]
+        spelled = {}
+        for keyword, value in options.items():
+            if keyword not in KEYWORDS:
+                raise TypeError(f"a query has no keyword `{keyword}`; use {', '.join(KEYWORDS)}")
+            if value is not None:
+                spelled[KEYWORDS[keyword].name] = KEYWORDS[keyword].spell(value)
+        return Query(self, spelled, misfit_columns, progress)._checked()
+
+    query.__doc__ = inspect.cleandoc(query.__doc__ or "") + "".join(
+        f"\n    {keyword}: {option.about}."
+        for keyword, option in KEYWORDS.items()
+        if keyword != "eq"
+    )
 
     def part(self, token: str, *, misfit_columns: bool = False) -> Part:
         """The part that a token of :attr:`Part.token` or of ``hbpage parts`` stands for."""
-        return Part(self, Keywords(part=token, misfit_columns=misfit_columns))._checked()
+        return Part(self, {"part": token}, misfit_columns)._checked()
 
     def exists(self) -> bool:
         """Whether the store has this table."""

@@ -17,16 +17,15 @@ from pyspark.sql import datasource as ds
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
+from ._options import KEYWORDS
 from ._query import Query
 from ._store import connect, is_secret
 from .errors import ConfigError, RecordError, RequestError
 
 __all__ = ["HbpageSource"]
 
-_TEXTS = ("where", "start", "end", "before", "select", "max_lag")
-_FLAGS = ("valid_keys_only", "all_keys", "misfit_columns", "cache_blocks", "no_index")
-_OTHERS = ("store", "layout", "layout_text", "table", "eq", "resolve", "jobs", "parts")
-_OPTIONS = (*_TEXTS, *_FLAGS, *_OTHERS, "truncate_nanoseconds")
+_OWN = ("store", "layout", "layout_text", "table", "resolve", "parts", "truncate_nanoseconds")
+_OPTIONS = (*KEYWORDS, "misfit_columns", *_OWN)
 _SETTINGS = ("hbase.", "zookeeper.", "hbpage.")
 
 
@@ -39,9 +38,8 @@ class HbpageSource(ds.DataSource):
         table: The table's name, in place of the layout's.
         parts: At most this many tasks, of similar size. The default is one for each region.
         eq, resolve: JSON objects, as :meth:`hbpage.Table.query` and ``connect`` take dicts.
-        where, start, end, before, select, valid_keys_only, all_keys, misfit_columns:
-            As :meth:`hbpage.Table.query` takes them.
-        jobs, cache_blocks, max_lag, no_index: Likewise.
+        where, select, misfit_columns and the other keywords of :meth:`hbpage.Table.query`:
+            As it takes them. ``jobs`` and ``max_rate`` hold for each task.
         truncate_nanoseconds: Cut finer times down to Spark's microseconds, rather than fail.
         hbase.*: Client settings, but no passwords, since Spark sends options to every executor.
 
@@ -116,14 +114,20 @@ def _query(options: Mapping[str, str]) -> Query:
     table = store.table(
         options.get("layout"), options.get("table"), text=options.get("layout_text")
     )
-    keywords: dict[str, Any] = {name: options[name] for name in _TEXTS if name in options}
-    keywords |= {name: _flag(options, name) for name in _FLAGS if name in options}
-    return table.query(
-        eq=_parsed(options, "eq", _object, 'a JSON object, such as {"user": "u1"}'),
-        jobs=_parsed(options, "jobs", int, "a whole number"),
-        progress=False,
-        **keywords,
-    )
+    keywords = {name: _keyword(options, name) for name in KEYWORDS}
+    misfit_columns = bool(_flag(options, "misfit_columns"))
+    return table.query(misfit_columns=misfit_columns, progress=False, **keywords)
+
+
+def _keyword(options: Mapping[str, str], name: str) -> Any:
+    match KEYWORDS[name].form:
+        case "Equalities":
+            return _parsed(options, name, _object, 'a JSON object, such as {"user": "u1"}')
+        case "Number":
+            return _parsed(options, name, int, "a whole number")
+        case "Flag" | "Switch":
+            return _flag(options, name)
+    return options.get(name)
 
 
 def _parsed(options: Mapping[str, str], name: str, parse: Callable[[str], Any], form: str) -> Any:

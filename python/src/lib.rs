@@ -30,6 +30,12 @@ fn to_json(answer: &impl serde::Serialize) -> String {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    let options = hbpage::options::OPTIONS.iter().map(|option| {
+        let (form, role) = (format!("{:?}", option.form), format!("{:?}", option.role));
+        let form = form.split(' ').next().map(String::from);
+        (option.name, form, role, option.about)
+    });
+    module.add("OPTIONS", Vec::from_iter(options))?;
     module.add_class::<table::Store>()?;
     module.add_class::<table::Layout>()?;
     module.add_class::<query::Query>()?;

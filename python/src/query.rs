@@ -1,6 +1,6 @@
 //! A query, and the ways to read it.
 
-use hbpage::{At, PageRequest, Progress, SummaryRequest, parse_duration};
+use hbpage::{At, Error, PageRequest, Progress, SummaryRequest};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
@@ -11,66 +11,6 @@ use crate::runtime::{ProcessBound, wait};
 use crate::table::{Layout, Store};
 use crate::{raise, to_json};
 
-/// The keywords of `Table.query`, with each value as the command line takes it.
-#[derive(FromPyObject)]
-struct Keywords {
-    eq: Vec<(String, Option<Vec<String>>)>,
-    conditions: Vec<String>,
-    start: Option<String>,
-    end: Option<String>,
-    before: Option<String>,
-    valid_keys_only: bool,
-    all_keys: bool,
-    sort: Vec<String>,
-    reverse: bool,
-    select: Vec<String>,
-    budget: Option<String>,
-    max_age: Option<String>,
-    max_lag: Option<String>,
-    no_index: bool,
-    jobs: Option<usize>,
-    cache_blocks: Option<bool>,
-    part: Option<String>,
-    misfit_columns: bool,
-}
-
-impl Keywords {
-    fn query(self) -> hbpage::Result<hbpage::Query> {
-        use hbpage::Query as Q;
-        let mut query = (Q::new().all_cells(false).select(self.select))
-            .reverse(self.reverse)
-            .no_index(self.no_index)
-            .all_keys(self.all_keys)
-            .valid_keys_only(self.valid_keys_only);
-        for (field, values) in self.eq {
-            query = match values {
-                Some(values) => query.eq_any(field, values),
-                None => query.eq_null(field),
-            };
-        }
-        query = self.conditions.into_iter().fold(query, Q::filter);
-        query = self.start.into_iter().fold(query, Q::from);
-        query = self.end.into_iter().fold(query, Q::to);
-        query = self.before.into_iter().fold(query, Q::before);
-        query = self.sort.into_iter().fold(query, Q::sort);
-        query = self.jobs.into_iter().fold(query, Q::jobs);
-        query = self.cache_blocks.into_iter().fold(query, Q::cache_blocks);
-        if let Some(budget) = self.budget {
-            query = query.budget(parse_duration(&budget)?);
-        }
-        if let Some(age) = self.max_age {
-            query = query.max_age(parse_duration(&age)?);
-        }
-        if let Some(lag) = self.max_lag {
-            query = query.max_lag(parse_duration(&lag)?);
-        }
-        if let Some(token) = self.part {
-            query = query.part(token.parse()?);
-        }
-        Ok(query)
-    }
-}
-
 #[pyclass(frozen, module = "hbpage._native")]
 pub struct Query {
     pub query: hbpage::Query,
@@ -79,11 +19,15 @@ pub struct Query {
 
 #[pymethods]
 impl Query {
+    /// `options` is the JSON of a `QueryOptions`.
     #[new]
-    fn new(keywords: Keywords) -> PyResult<Self> {
+    fn new(options: &str, misfit_columns: bool) -> PyResult<Self> {
+        // By way of a value, so that an error gives no place in text that the user never saw.
+        let options = serde_json::from_str(options).and_then(serde_json::from_value);
+        let options = options.map_err(|error| raise(Error::request(error.to_string())))?;
         Ok(Self {
-            misfit_columns: keywords.misfit_columns,
-            query: keywords.query().map_err(raise)?,
+            query: hbpage::Query::with_options(options).all_cells(false),
+            misfit_columns,
         })
     }
 }

@@ -1,12 +1,13 @@
 //! The groups of arguments that several commands take.
 
 use std::fmt::Display;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use clap::{Args, ValueHint};
-use hbpage::{Layout, Query, parse_duration};
-use jiff::SignedDuration;
+use clap::error::ErrorKind;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, ValueHint};
+use hbpage::options::{Form, OPTIONS, QueryOption, Role};
+use hbpage::{Layout, Query, QueryOptions};
 
 use crate::failure::{Failure, Result};
 use crate::term;
@@ -97,136 +98,91 @@ pub fn read_layout(path: &Path, table: Option<&str>) -> Result<Layout> {
     })
 }
 
-#[derive(Args, Clone, Default)]
-pub struct QueryArgs {
-    /// Keep rows whose field has exactly this value, taken literally
-    #[arg(long, value_name = "FIELD=VALUE", value_parser = pair, help_heading = "Query")]
-    pub eq: Vec<(String, String)>,
+/// A flag for each option of a query. With `STREAMS`, also for those that only exports take.
+#[derive(Clone, Default)]
+pub struct QueryArgs<const STREAMS: bool = false>(pub QueryOptions);
 
-    /// Keep rows that meet a condition, such as "status in (paid, sent) and amount > 10"
-    #[arg(long = "where", value_name = "EXPR", help_heading = "Query")]
-    pub conditions: Vec<String>,
-
-    /// Start at this date or time, including it
-    #[arg(long, value_name = "T", help_heading = "Query")]
-    pub from: Option<String>,
-
-    /// End at this date or time, including it
-    #[arg(long, value_name = "T", help_heading = "Query")]
-    pub to: Option<String>,
-
-    /// End just before this date or time
-    #[arg(long, value_name = "T", conflicts_with = "to", help_heading = "Query")]
-    pub before: Option<String>,
-
-    /// Leave out rows whose key does not fit the layout, without a warning
-    #[arg(long, help_heading = "Query")]
-    pub valid_keys_only: bool,
-
-    /// Also take rows whose key may be that of a longer id than the one asked for
-    #[arg(long, conflicts_with = "valid_keys_only", help_heading = "Query")]
-    pub all_keys: bool,
-
-    /// Order the rows by these fields, such as amount:desc,status [default: key order]
-    #[arg(long, value_name = "FIELD[:desc],..", help_heading = "Query")]
-    pub sort: Vec<String>,
-
-    /// Take the rows in exactly the opposite order
-    #[arg(long, help_heading = "Query")]
-    pub reverse: bool,
-
-    /// Show only these fields; _key and _written may be among them
-    #[arg(
-        long,
-        value_name = "A,B",
-        value_delimiter = ',',
-        help_heading = "Query"
-    )]
-    pub select: Vec<String>,
-
-    /// Stop after this long, such as 5s, with a partial page or a lower bound
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Effort")]
-    pub budget: Option<Duration>,
-
-    /// Let numbered pages and totals come from a page map up to this old, such as 10m
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Effort")]
-    pub max_age: Option<Duration>,
-
-    /// Let an index answer without asking what has changed, if its last sync is this recent
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Effort")]
-    pub max_lag: Option<Duration>,
-
-    /// Read without indexes and the shared page map
-    #[arg(long, help_heading = "Effort")]
-    pub no_index: bool,
-
-    /// Run at most this many scans at once
-    #[arg(long, value_name = "N", value_parser = positive, help_heading = "Effort")]
-    pub jobs: Option<usize>,
-
-    /// Whether scans fill the servers' block cache [default: pages do, long scans do not]
-    #[arg(
-        long,
-        value_name = "true|false",
-        hide_possible_values = true,
-        help_heading = "Effort"
-    )]
-    pub cache_blocks: Option<bool>,
-}
-
-impl QueryArgs {
+impl<const STREAMS: bool> QueryArgs<STREAMS> {
     pub fn query(&self) -> Query {
-        let mut query = Query::new().reverse(self.reverse);
-        query = query.valid_keys_only(self.valid_keys_only);
-        query = query.all_keys(self.all_keys);
-        query = (self.eq.iter()).fold(query, |query, (field, value)| query.eq(field.trim(), value));
-        query = self.conditions.iter().fold(query, Query::filter);
-        query = self.sort.iter().fold(query, Query::sort);
-        query = self.from.iter().fold(query, Query::from);
-        query = self.to.iter().fold(query, Query::to);
-        query = self.before.iter().fold(query, Query::before);
-        query = self.budget.into_iter().fold(query, Query::budget);
-        query = self.max_age.into_iter().fold(query, Query::max_age);
-        query = self.max_lag.into_iter().fold(query, Query::max_lag);
-        query = query.no_index(self.no_index);
-        query = self.jobs.into_iter().fold(query, Query::jobs);
-        query = self
-            .cache_blocks
-            .into_iter()
-            .fold(query, Query::cache_blocks);
-        match self.select.as_slice() {
-            [] => query,
-            names => query.select(names.iter().map(|name| name.trim())),
-        }
+        Query::with_options(self.0.clone())
     }
 
     pub fn words(&self) -> Vec<String> {
-        let spelled = |time: Option<Duration>| {
-            let time = SignedDuration::try_from(time?).ok()?;
-            Some(format!("{time:#}").replace(' ', ""))
-        };
         let mut words = Words::default();
-        words.pairs("--eq", &self.eq);
-        words.flags("--where", &self.conditions);
-        words.flags("--from", &self.from);
-        words.flags("--to", &self.to);
-        words.flags("--before", &self.before);
-        (words.0).extend(self.valid_keys_only.then(|| "--valid-keys-only".into()));
-        words.0.extend(self.all_keys.then(|| "--all-keys".into()));
-        words.flags("--sort", &self.sort);
-        words.0.extend(self.reverse.then(|| "--reverse".into()));
-        words.flags(
-            "--select",
-            (!self.select.is_empty()).then(|| self.select.join(",")),
-        );
-        words.flags("--budget", spelled(self.budget));
-        words.flags("--max-age", spelled(self.max_age));
-        words.flags("--max-lag", spelled(self.max_lag));
-        words.0.extend(self.no_index.then(|| "--no-index".into()));
-        words.flags("--jobs", self.jobs);
-        words.flags("--cache-blocks", self.cache_blocks);
+        for option in Self::options() {
+            let flag = format!("--{}", option.name.replace('_', "-"));
+            match (option.texts)(self) {
+                texts if option.form == Form::Flag => words.0.extend(texts.first().map(|_| flag)),
+                texts => words.flags(&flag, texts),
+            }
+        }
         words.0
     }
+
+    fn options() -> impl Iterator<Item = &'static QueryOption> {
+        (OPTIONS.iter()).filter(|option| STREAMS || option.role != Role::Stream)
+    }
+}
+
+impl<const STREAMS: bool> Deref for QueryArgs<STREAMS> {
+    type Target = QueryOptions;
+
+    fn deref(&self) -> &QueryOptions {
+        &self.0
+    }
+}
+
+impl<const STREAMS: bool> Args for QueryArgs<STREAMS> {
+    fn augment_args(command: Command) -> Command {
+        command.args(Self::options().map(flag))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<const STREAMS: bool> FromArgMatches for QueryArgs<STREAMS> {
+    fn from_arg_matches(matches: &ArgMatches) -> std::result::Result<Self, clap::Error> {
+        let mut args = Self::default();
+        args.update_from_arg_matches(matches).map(|()| args)
+    }
+
+    fn update_from_arg_matches(
+        &mut self,
+        matches: &ArgMatches,
+    ) -> std::result::Result<(), clap::Error> {
+        for option in Self::options() {
+            for text in matches.get_raw(option.name).into_iter().flatten() {
+                (option.add)(&mut self.0, &text.to_string_lossy())
+                    .map_err(|error| clap::Error::raw(ErrorKind::ValueValidation, error))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn flag(option: &'static QueryOption) -> Arg {
+    // Clap borrows its names, and the definition is made once or twice in a process.
+    let long: &str = option.name.replace('_', "-").leak();
+    let flag = (Arg::new(option.name).long(long).help(option.about))
+        .help_heading(match option.role {
+            Role::Condition | Role::Shape => Some("Query"),
+            Role::Effort => Some("Effort"),
+            Role::Stream => None,
+        })
+        .conflicts_with_all(match option.name {
+            "before" => Some("to"),
+            "all_keys" => Some("valid_keys_only"),
+            _ => None,
+        });
+    let action = match option.form {
+        Form::Flag => return flag.action(ArgAction::SetTrue),
+        Form::List | Form::Equalities => ArgAction::Append,
+        _ => ArgAction::Set,
+    };
+    let check = move |text: &str| (option.add)(&mut QueryOptions::default(), text);
+    (flag.action(action).value_name(option.value_name)).value_parser(check)
 }
 
 /// Arguments put back into words, for a command that the user may run next.

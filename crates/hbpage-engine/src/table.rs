@@ -33,11 +33,11 @@ impl StoredTable {
     }
 
     pub fn rows(&self, query: &Query) -> Result<Rows> {
-        Rows::new(self.source(query)?, query.reverse, None)
+        Ok(Rows::new(self.source(query)?, query.reverse, None)?.at_most(query.max_rate))
     }
 
     pub fn rows_from(&self, query: &Query, cursor: &str) -> Result<Rows> {
-        Rows::new(self.source(query)?, query.reverse, Some(cursor))
+        Ok(Rows::new(self.source(query)?, query.reverse, Some(cursor))?.at_most(query.max_rate))
     }
 
     pub async fn exists(&self) -> Result<bool> {

@@ -32,6 +32,6 @@ pub use error::{Error, ErrorKind, NO_FAMILY_REMEDY, NO_TABLE_REMEDY, Result};
 pub use layout::{Field, Layout};
 pub use plan::{Explanation, LiveRegion};
 pub use progress::{Allowance, Progress, Share, Stats};
-pub use query::{Part, Query, parse_duration};
+pub use query::{Part, Query, QueryOptions, parse_duration};
 pub use row::{Columns, Row};
 pub use value::{Decimal, Kind, Value, escape_bytes, unescape_bytes};

@@ -11,7 +11,7 @@ use crate::problem::{Code, Problem};
 /// A burst waits this long for a slot, which is kinder than a refusal and a retry.
 pub(crate) const PATIENCE: Duration = Duration::from_millis(500);
 /// The library's limit for one query.
-pub(crate) const MOST_JOBS: usize = 1024;
+const MOST_JOBS: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Work {

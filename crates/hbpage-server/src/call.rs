@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::extract::{FromRequest, Request};
 use axum::http::Method;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
@@ -33,40 +33,36 @@ impl FromRequest<Arc<App>> for Call {
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
         let (mut parts, body) = request.into_parts();
-        let mut query = Query::new();
-        if let Some(scope) = &app.scope {
-            for (field, value) in scope.equalities(&parts.headers)? {
-                query = query.scope(field, value);
-            }
-        }
-        let name = Path::<String>::from_request_parts(&mut parts, app).await;
-        let table = app.table(name.as_ref().map_or("", |name| name))?;
+        let scope = app.scope.as_ref();
+        let rules = scope.map(|scope| scope.equalities(&parts.headers));
+        let rules = rules.transpose()?.unwrap_or_default();
+        let table = app.table(&Route::table_of(parts.uri.path()))?;
         let route = Route::of(parts.uri.path());
-        let share = app.memory.allowance.share();
-        let progress: Progress = parts.extensions.remove().unwrap_or_default();
-        // The other routes gather no rows.
-        query = query.progress(match route {
-            Route::Page | Route::Summary | Route::Row => progress.within(share.clone()),
-            _ => progress,
-        });
         let mut parameters = Parameters::new(route);
         parameters.add_encoded(parts.uri.query().unwrap_or_default().as_bytes())?;
         if parts.method == Method::POST {
             add_body(&mut parameters, &parts, body, app).await?;
         }
-        if matches!(
-            route,
-            Route::Page | Route::Count | Route::Summary | Route::Row
-        ) {
-            query = query.budget(app.settings.budget);
+        let mut options = std::mem::take(&mut parameters.options);
+        options.max_age = options.max_age.or(app.settings.max_age);
+        let gathers_rows = matches!(route, Route::Page | Route::Summary | Route::Row);
+        if gathers_rows || route == Route::Count {
+            options.budget = options.budget.or(Some(app.settings.budget));
         }
-        if let Some(max_age) = app.settings.max_age {
-            query = query.max_age(max_age);
+        let mut query = Query::with_options(options);
+        for (field, value) in rules {
+            query = query.scope(field, value);
         }
+        let share = app.memory.allowance.share();
+        let progress: Progress = parts.extensions.remove().unwrap_or_default();
+        let query = query.progress(match gathers_rows {
+            true => progress.within(share.clone()),
+            false => progress,
+        });
         Ok(Self {
             app: app.clone(),
             table: table.clone(),
-            query: add_parameters(query, &parameters),
+            query,
             parameters,
             share,
         })
@@ -83,11 +79,8 @@ impl Call {
     /// Waits for a slot, and holds the query to its share of parallel reads.
     pub(crate) async fn admit(&mut self, work: Work) -> Result<Slot, Problem> {
         let slot = self.app.admission.admit(work).await?;
-        let asked = self.parameters.number("jobs");
         let limit = slot.jobs.unwrap_or(self.app.settings.jobs);
-        if let Some(jobs) = asked.map(|asked| limit.min(asked)).or(slot.jobs) {
-            self.query = std::mem::take(&mut self.query).jobs(jobs);
-        }
+        self.query.jobs = self.query.jobs.map(|asked| limit.min(asked)).or(slot.jobs);
         Ok(slot)
     }
 
@@ -145,40 +138,4 @@ async fn add_body(
             format!("send JSON with `Content-Type: {JSON}`, or a form with `{FORM}`"),
         )),
     }
-}
-
-fn add_parameters(mut query: Query, parameters: &Parameters) -> Query {
-    let equalities = parameters.all("eq").filter_map(|pair| pair.split_once('='));
-    query = equalities.fold(query, |query, (field, value)| query.eq(field.trim(), value));
-    for (field, values) in parameters.choices() {
-        query = match values {
-            Some(values) => query.eq_any(field, values),
-            None => query.eq_null(field),
-        };
-    }
-    query = (parameters.duration("max_lag").into_iter()).fold(query, Query::max_lag);
-    query = query.no_index(parameters.is_set("no_index"));
-    query = query.valid_keys_only(parameters.is_set("valid_keys_only"));
-    query = query.all_keys(parameters.is_set("all_keys"));
-    query = parameters.all("where").fold(query, Query::filter);
-    query = parameters.all("from").fold(query, Query::from);
-    query = parameters.all("to").fold(query, Query::to);
-    query = parameters.all("before").fold(query, Query::before);
-    query = parameters
-        .duration("budget")
-        .into_iter()
-        .fold(query, Query::budget);
-    query = parameters
-        .duration("max_age")
-        .into_iter()
-        .fold(query, Query::max_age);
-    query = parameters
-        .flag("cache_blocks")
-        .into_iter()
-        .fold(query, Query::cache_blocks);
-    query = parameters.all("sort").fold(query, Query::sort);
-    let selected = parameters.all("select").flat_map(|names| names.split(','));
-    query
-        .select(selected.map(str::trim))
-        .reverse(parameters.is_set("reverse"))
 }

@@ -1,12 +1,13 @@
 //! The OpenAPI document: what the handlers declare, completed from the table of parameters.
 
 use hbpage::export::Format;
+use hbpage::options::Form;
 use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
 
 use crate::app::App;
 use crate::call::{FORM, JSON};
-use crate::parameters::{Kind, Parameter};
+use crate::parameters::Parameter;
 use crate::problem::{self, Problem};
 use crate::route::Route;
 
@@ -77,7 +78,7 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
             ("415", "The body is neither JSON nor a form."),
         ]);
         operation["operationId"] = format!("{}_by_post", route.name()).into();
-        let required = Parameter::all_of(route).any(Parameter::is_required);
+        let required = Parameter::all_of(route).any(|p| p.is_required());
         operation["requestBody"] = json!({"required": required, "content": {
             JSON: {"schema": body_schema(route, true)},
             FORM: {"schema": body_schema(route, false)},
@@ -86,7 +87,7 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
         parameters.extend(Parameter::all_of(route).map(|parameter| {
             json!({
                 "name": parameter.name, "in": "query", "required": parameter.is_required(),
-                "description": parameter.about, "schema": schema(parameter.kind),
+                "description": description(&parameter), "schema": schema(&parameter),
             })
         }));
     }
@@ -116,25 +117,25 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
 }
 
 fn body_schema(route: Route, is_json: bool) -> Value {
-    let property = |parameter: &Parameter| {
-        let plain = schema(parameter.kind);
-        let mut schema = match parameter.kind {
-            Kind::Equalities if is_json => {
+    let property = |parameter: Parameter| {
+        let plain = schema(&parameter);
+        let mut schema = match parameter.form {
+            Form::Equalities if is_json => {
                 let one = json!({"type": ["string", "integer", "boolean"]});
                 let any_of = json!({"type": "array", "items": one, "maxItems": 10_000});
                 let value = json!({"oneOf": [one, any_of, {"type": "null"}]});
                 json!({"oneOf": [{"type": "object", "additionalProperties": value}, plain]})
             }
-            Kind::List if is_json => json!({"oneOf": [{"type": "string"}, plain]}),
-            Kind::PageNumber if is_json => {
+            Form::List if is_json => json!({"oneOf": [{"type": "string"}, plain]}),
+            _ if is_json && parameter.name == "page" => {
                 json!({"oneOf": [{"type": "integer", "minimum": 1}, plain]})
             }
-            Kind::Flag if !is_json => {
+            Form::Flag | Form::Switch if !is_json => {
                 json!({"anyOf": [plain, {"enum": [0, 1, "0", "1", "", "True", "False"]}]})
             }
             _ => plain,
         };
-        schema["description"] = parameter.about.into();
+        schema["description"] = description(&parameter).into();
         (parameter.name.to_owned(), schema)
     };
     let required = Parameter::all_of(route).filter(|p| p.is_required());
@@ -146,23 +147,33 @@ fn body_schema(route: Route, is_json: bool) -> Value {
     })
 }
 
-fn schema(kind: Kind) -> Value {
-    match kind {
-        Kind::Text | Kind::Time => json!({"type": "string"}),
-        Kind::List => json!({"type": "array", "items": {"type": "string"}}),
-        Kind::Equalities => json!({"type": "array", "items": {"type": "string", "pattern": "="}}),
-        Kind::Flag => json!({"type": "boolean"}),
-        Kind::Number { min, max } => {
-            json!({"type": "integer", "format": "int64", "minimum": min, "maximum": max})
+fn description(parameter: &Parameter) -> String {
+    let more = match parameter.form {
+        Form::Equalities => {
+            " In JSON it may be an object, where a list means any of its values and null means `is null`."
         }
-        Kind::PageNumber => json!({"type": "string", "pattern": "^([1-9][0-9]*|last)$"}),
-        Kind::Duration => json!({"type": "string", "pattern": "^(0|([0-9]+(d|h|m|s|ms))+)$"}),
-        Kind::Format => {
-            let names: Vec<_> = Format::ALL
-                .iter()
-                .map(|format| format.extension())
-                .collect();
+        Form::Time => " Empty means none.",
+        _ => "",
+    };
+    format!("{}.{more}", parameter.about.trim_end_matches('.'))
+}
+
+fn schema(parameter: &Parameter) -> Value {
+    match parameter.form {
+        _ if parameter.name == "page" => {
+            json!({"type": "string", "pattern": "^([1-9][0-9]*|last)$"})
+        }
+        _ if parameter.name == "format" => {
+            let names = Vec::from_iter(Format::ALL.iter().map(|format| format.extension()));
             json!({"type": "string", "enum": names})
         }
+        Form::Text | Form::Time => json!({"type": "string"}),
+        Form::List => json!({"type": "array", "items": {"type": "string"}}),
+        Form::Equalities => json!({"type": "array", "items": {"type": "string", "pattern": "="}}),
+        Form::Flag | Form::Switch => json!({"type": "boolean"}),
+        Form::Number { min, max } => {
+            json!({"type": "integer", "format": "int64", "minimum": min, "maximum": max})
+        }
+        Form::Duration => json!({"type": "string", "pattern": "^(0|([0-9]+(d|h|m|s|ms))+)$"}),
     }
 }

@@ -1,13 +1,12 @@
-//! Request parameters. One table says what each route takes, for the parser and for OpenAPI.
+//! Request parameters. A query's options come from the library, and the rest are listed here.
+//! The parser and OpenAPI both go by that list.
 
-use std::time::Duration;
-
-use hbpage::{PageRequest, SummaryRequest, parse_duration};
+use hbpage::options::{Callers, Form, OPTIONS, QueryOption, Role};
+use hbpage::{PageRequest, QueryOptions, SummaryRequest, parse_duration};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::admission::MOST_JOBS;
 use crate::problem::{Code, Problem};
 use crate::route::Route;
 
@@ -17,51 +16,15 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    Text,
-    /// A day or an instant. An empty one is left out, as a form sends a blank input.
-    Time,
-    /// Text that may be given several times.
-    List,
-    /// A list of `FIELD=VALUE`, which JSON may also spell as an object.
-    Equalities,
-    Flag,
-    Number {
-        min: u64,
-        max: u64,
-    },
-    PageNumber,
-    Duration,
-    Format,
-}
-
+#[derive(Clone, Copy)]
 pub(crate) struct Parameter {
     pub(crate) name: &'static str,
-    pub(crate) kind: Kind,
-    routes: &'static [Route],
+    pub(crate) form: Form,
     pub(crate) about: &'static str,
+    /// `None` for a parameter of the route's own.
+    option: Option<&'static QueryOption>,
 }
 
-const QUERY: &[Route] = &[
-    Route::Page,
-    Route::Count,
-    Route::Export,
-    Route::Parts,
-    Route::Explain,
-    Route::Summary,
-    Route::Timeline,
-];
-const QUERY_AND_ROW: &[Route] = &[
-    Route::Page,
-    Route::Count,
-    Route::Export,
-    Route::Parts,
-    Route::Explain,
-    Route::Summary,
-    Route::Timeline,
-    Route::Row,
-];
 const PAGE: &[Route] = &[Route::Page];
 const EXPORT: &[Route] = &[Route::Export];
 const SUMMARY: &[Route] = &[Route::Summary];
@@ -69,50 +32,52 @@ const ROW: &[Route] = &[Route::Row];
 const MOST_PARTS: u64 = 1000;
 const LARGEST: u64 = i64::MAX as u64;
 
+/// The name, form, routes and description of each parameter that is no option of a query.
 #[rustfmt::skip]
-const PARAMETERS: &[Parameter] = &[
-    Parameter { name: "eq", kind: Kind::Equalities, routes: QUERY_AND_ROW, about: "FIELD=VALUE. The value is taken literally, so this is the safe way to pass a user id. In JSON it may be an object, where a list means any of its values and null means `is null`." },
-    Parameter { name: "where", kind: Kind::List, routes: QUERY, about: "A condition, such as `status in (paid, sent)`. All are joined by `and`." },
-    Parameter { name: "from", kind: Kind::Time, routes: QUERY, about: "The earliest day or instant, included. Empty means none." },
-    Parameter { name: "to", kind: Kind::Time, routes: QUERY, about: "The latest day or instant, included. Empty means none." },
-    Parameter { name: "before", kind: Kind::Time, routes: QUERY, about: "The day or instant that ends the range, not included. Empty means none." },
-    Parameter { name: "valid_keys_only", kind: Kind::Flag, routes: QUERY, about: "Leave out rows whose key does not fit the layout. A scope always does." },
-    Parameter { name: "all_keys", kind: Kind::Flag, routes: QUERY, about: "Also give rows whose key may be that of a longer id than the one asked for. A scope refuses it." },
-    Parameter { name: "sort", kind: Kind::List, routes: QUERY, about: "The fields to order the rows by, such as `amount:desc,status`. Empty means key order." },
-    Parameter { name: "reverse", kind: Kind::Flag, routes: QUERY, about: "Give the rows in the opposite order." },
-    Parameter { name: "select", kind: Kind::List, routes: QUERY, about: "The fields to show, separated by commas." },
-    Parameter { name: "budget", kind: Kind::Duration, routes: QUERY, about: "How long to work, such as `5s`. An export always runs to its end." },
-    Parameter { name: "max_age", kind: Kind::Duration, routes: QUERY, about: "Let numbered pages and totals come from a page map up to this old. `0s` renews the map." },
-    Parameter { name: "max_lag", kind: Kind::Duration, routes: QUERY, about: "Let an index answer without asking what has changed, if its last sync is this recent." },
-    Parameter { name: "no_index", kind: Kind::Flag, routes: QUERY, about: "Read without indexes and the shared page map." },
-    Parameter { name: "jobs", kind: Kind::Number { min: 1, max: MOST_JOBS as u64 }, routes: QUERY, about: "At most this many parallel reads. It cannot raise the server's own limit." },
-    Parameter { name: "cache_blocks", kind: Kind::Flag, routes: QUERY, about: "Whether to fill the region servers' block cache. By default only pages do." },
-    Parameter { name: "size", kind: Kind::Number { min: 1, max: PageRequest::MAX_SIZE as u64 }, routes: PAGE, about: "Rows on a page; 20 by default." },
-    Parameter { name: "cursor", kind: Kind::Text, routes: &[Route::Page, Route::Count], about: "The `next` or `prev` of a page of the same query." },
-    Parameter { name: "page", kind: Kind::PageNumber, routes: PAGE, about: "A page number from 1, or `last`." },
-    Parameter { name: "offset", kind: Kind::Number { min: 0, max: LARGEST }, routes: PAGE, about: "How many rows to pass over." },
-    Parameter { name: "tail", kind: Kind::Flag, routes: PAGE, about: "The final `size` rows, with no count." },
-    Parameter { name: "total", kind: Kind::Flag, routes: PAGE, about: "Also count the rows and pages." },
-    Parameter { name: "format", kind: Kind::Format, routes: EXPORT, about: "The file's format; `csv` by default." },
-    Parameter { name: "for_excel", kind: Kind::Flag, routes: EXPORT, about: "Add a byte order mark to CSV or TSV, and disarm formulas." },
-    Parameter { name: "escape", kind: Kind::Text, routes: EXPORT, about: "In CSV or TSV, put this character before a quote, as Spark reads it, in place of doubling the quote." },
-    Parameter { name: "misfit_columns", kind: Kind::Flag, routes: EXPORT, about: "Always write the columns `_key` and `_error`. Otherwise a misfit after the header has left is an error." },
-    Parameter { name: "max_rate", kind: Kind::Number { min: 1, max: LARGEST }, routes: EXPORT, about: "At most this many rows a second." },
-    Parameter { name: "by", kind: Kind::List, routes: SUMMARY, about: "The fields to group by, separated by commas. A time may take a step, as in `at:day`: hour, day, week, month or year." },
-    Parameter { name: "sum", kind: Kind::List, routes: SUMMARY, about: "The fields to add up. `_size`, a row's stored bytes, can be measured like a field." },
-    Parameter { name: "min", kind: Kind::List, routes: SUMMARY, about: "The fields whose least value is wanted." },
-    Parameter { name: "max", kind: Kind::List, routes: SUMMARY, about: "The fields whose greatest value is wanted." },
-    Parameter { name: "avg", kind: Kind::List, routes: SUMMARY, about: "The fields whose mean is wanted." },
-    Parameter { name: "top", kind: Kind::Number { min: 1, max: SummaryRequest::MAX_GROUPS as u64 }, routes: SUMMARY, about: "Keep this many groups: those with the greatest first sum, or else the most rows." },
-    Parameter { name: "step", kind: Kind::Text, routes: &[Route::Timeline], about: "How long a bar is, such as `hour` or `month`. A longer one is taken if there would be more than about 400 bars." },
-    Parameter { name: "part", kind: Kind::Text, routes: EXPORT, about: "Export only this token of the route `parts`. It holds its conditions, so they need not be repeated." },
-    Parameter { name: "parts", kind: Kind::Number { min: 1, max: MOST_PARTS }, routes: &[Route::Parts], about: "Make at most this many parts, of similar size. By default there is one for each region." },
-    Parameter { name: "key", kind: Kind::Text, routes: ROW, about: "The row's `_key`, with `\\xHH` for other bytes than printable ASCII." },
+const PARAMETERS: &[(&str, Form, &[Route], &str)] = &[
+    ("size", Form::Number { min: 1, max: PageRequest::MAX_SIZE as u64 }, PAGE, "Rows on a page; 20 by default."),
+    ("cursor", Form::Text, &[Route::Page, Route::Count], "The `next` or `prev` of a page of the same query."),
+    ("page", Form::Text, PAGE, "A page number from 1, or `last`."),
+    ("offset", Form::Number { min: 0, max: LARGEST }, PAGE, "How many rows to pass over."),
+    ("tail", Form::Flag, PAGE, "The final `size` rows, with no count."),
+    ("total", Form::Flag, PAGE, "Also count the rows and pages."),
+    ("format", Form::Text, EXPORT, "The file's format; `csv` by default."),
+    ("for_excel", Form::Flag, EXPORT, "Add a byte order mark to CSV or TSV, and disarm formulas."),
+    ("escape", Form::Text, EXPORT, "In CSV or TSV, put this character before a quote, as Spark reads it, in place of doubling the quote."),
+    ("misfit_columns", Form::Flag, EXPORT, "Always write the columns `_key` and `_error`. Otherwise a misfit after the header has left is an error."),
+    ("by", Form::List, SUMMARY, "The fields to group by, separated by commas. A time may take a step, as in `at:day`: hour, day, week, month or year."),
+    ("sum", Form::List, SUMMARY, "The fields to add up. `_size`, a row's stored bytes, can be measured like a field."),
+    ("min", Form::List, SUMMARY, "The fields whose least value is wanted."),
+    ("max", Form::List, SUMMARY, "The fields whose greatest value is wanted."),
+    ("avg", Form::List, SUMMARY, "The fields whose mean is wanted."),
+    ("top", Form::Number { min: 1, max: SummaryRequest::MAX_GROUPS as u64 }, SUMMARY, "Keep this many groups: those with the greatest first sum, or else the most rows."),
+    ("step", Form::Text, &[Route::Timeline], "How long a bar is, such as `hour` or `month`. A longer one is taken if there would be more than about 400 bars."),
+    ("parts", Form::Number { min: 1, max: MOST_PARTS }, &[Route::Parts], "Make at most this many parts, of similar size. By default there is one for each region."),
+    ("key", Form::Text, ROW, "The row's `_key`, with `\\xHH` for other bytes than printable ASCII."),
 ];
 
 impl Parameter {
-    pub(crate) fn all_of(route: Route) -> impl Iterator<Item = &'static Self> {
-        PARAMETERS.iter().filter(move |p| p.routes.contains(&route))
+    pub(crate) fn all_of(route: Route) -> impl Iterator<Item = Self> {
+        let is_offered = move |option: &&QueryOption| match route {
+            _ if option.callers == Callers::Local => false,
+            Route::Export => true,
+            Route::Row => option.name == "eq",
+            Route::Storage => false,
+            _ => route.is_on_table() && option.role != Role::Stream,
+        };
+        let options = OPTIONS.iter().filter(is_offered).map(|option| Self {
+            name: option.name,
+            form: option.form,
+            about: option.about,
+            option: Some(option),
+        });
+        let own = PARAMETERS.iter().filter(move |own| own.2.contains(&route));
+        options.chain(own.map(|&(name, form, _, about)| Self {
+            name,
+            form,
+            about,
+            option: None,
+        }))
     }
 
     pub(crate) fn is_required(&self) -> bool {
@@ -120,18 +85,18 @@ impl Parameter {
     }
 
     fn repeats(&self) -> bool {
-        matches!(self.kind, Kind::List | Kind::Equalities)
+        matches!(self.form, Form::List | Form::Equalities)
     }
 
     /// Refuses a value of the wrong shape. The library judges fields, times and conditions.
     fn check(&self, value: &str) -> Result<(), Problem> {
-        let wanted = match self.kind {
-            Kind::Equalities if !value.contains('=') => "FIELD=VALUE".into(),
-            Kind::Flag if flag(value).is_none() => "true or false".into(),
-            Kind::Duration if parse_duration(value).is_err() => {
+        let wanted = match self.form {
+            Form::Equalities if !value.contains('=') => "FIELD=VALUE".into(),
+            Form::Flag | Form::Switch if flag(value).is_none() => "true or false".into(),
+            Form::Duration if parse_duration(value).is_err() => {
                 "a duration such as 5s or 10m".into()
             }
-            Kind::Number { min, max } if !value.parse().is_ok_and(|n| (min..=max).contains(&n)) => {
+            Form::Number { min, max } if !value.parse().is_ok_and(|n| (min..=max).contains(&n)) => {
                 format!("a whole number from {min} to {max}")
             }
             _ => return Ok(()),
@@ -176,8 +141,7 @@ impl From<Member> for Value {
 pub(crate) struct Parameters {
     route: Route,
     given: Vec<(&'static str, String)>,
-    /// The fields that `eq`'s object form gives a list, or `None` for a null.
-    choices: Vec<(String, Option<Vec<String>>)>,
+    pub(crate) options: QueryOptions,
 }
 
 impl Parameters {
@@ -185,7 +149,7 @@ impl Parameters {
         Self {
             route,
             given: Vec::new(),
-            choices: Vec::new(),
+            options: QueryOptions::default(),
         }
     }
 
@@ -234,11 +198,11 @@ impl Parameters {
                         self.add(parameter, text(value)?)?;
                     }
                 }
-                Member::Object(Members(fields)) if parameter.kind == Kind::Equalities => {
+                Member::Object(Members(fields)) if parameter.form == Form::Equalities => {
                     for (field, value) in fields {
                         let field = field.trim().to_owned();
                         match value.into() {
-                            Value::Null => self.choices.push((field, None)),
+                            Value::Null => self.add_choice(field, None),
                             Value::Array(values) if values.contains(&Value::Null) => {
                                 return Err(Problem::invalid(format!(
                                     "the list for `{field:.60}` in `eq` holds a null; give either null or a list of values, and for both use `where`"
@@ -247,7 +211,7 @@ impl Parameters {
                             Value::Array(values) => {
                                 let values =
                                     values.into_iter().map(text).collect::<Result<_, _>>()?;
-                                self.choices.push((field, Some(values)));
+                                self.add_choice(field, Some(values));
                             }
                             value => self.add(parameter, format!("{field}={}", text(value)?))?,
                         }
@@ -259,7 +223,7 @@ impl Parameters {
         Ok(())
     }
 
-    fn find(&self, name: &str) -> Result<&'static Parameter, Problem> {
+    fn find(&self, name: &str) -> Result<Parameter, Problem> {
         let known = || Parameter::all_of(self.route);
         known().find(|p| p.name == name).ok_or_else(|| {
             let name = format!("{name:.60}");
@@ -278,9 +242,10 @@ impl Parameters {
         })
     }
 
-    fn add(&mut self, parameter: &'static Parameter, value: String) -> Result<(), Problem> {
+    fn add(&mut self, parameter: Parameter, value: String) -> Result<(), Problem> {
         let name = parameter.name;
-        if parameter.kind == Kind::Time && value.trim().is_empty() {
+        // A form sends a blank input as an empty value.
+        if parameter.form == Form::Time && value.trim().is_empty() {
             return Ok(());
         }
         if !parameter.repeats() && self.text(name).is_some() {
@@ -289,8 +254,22 @@ impl Parameters {
             )));
         }
         parameter.check(&value)?;
+        if let Some(option) = parameter.option {
+            let text = match parameter.form {
+                Form::Flag | Form::Switch if flag(&value) == Some(true) => "true",
+                Form::Flag | Form::Switch => "false",
+                _ => &value,
+            };
+            (option.add)(&mut self.options, text)?;
+        }
         self.given.push((name, value));
         Ok(())
+    }
+
+    /// Adds a list or null of `eq`'s object form. Links repeat it as a condition.
+    fn add_choice(&mut self, field: String, values: Option<Vec<String>>) {
+        (self.given).push(("where", condition(&field, values.as_deref())));
+        self.options.eq.push((field, values));
     }
 
     pub(crate) fn all(&self, name: &'static str) -> impl Iterator<Item = &str> {
@@ -298,39 +277,22 @@ impl Parameters {
         named.map(|(_, value)| value.as_str())
     }
 
-    pub(crate) fn choices(&self) -> &[(String, Option<Vec<String>>)] {
-        &self.choices
-    }
-
     pub(crate) fn text(&self, name: &'static str) -> Option<&str> {
         self.all(name).next()
     }
 
-    pub(crate) fn flag(&self, name: &'static str) -> Option<bool> {
-        flag(self.text(name)?)
-    }
-
     pub(crate) fn is_set(&self, name: &'static str) -> bool {
-        self.flag(name) == Some(true)
+        self.text(name).and_then(flag) == Some(true)
     }
 
     pub(crate) fn number<N: std::str::FromStr>(&self, name: &'static str) -> Option<N> {
         self.text(name)?.parse().ok()
     }
 
-    pub(crate) fn duration(&self, name: &'static str) -> Option<Duration> {
-        parse_duration(self.text(name)?).ok()
-    }
-
     /// All but some as the start of a query string, with `&` after each.
     pub(crate) fn encode_without(&self, omitted: &[&str]) -> String {
         let mut encoded = String::new();
-        let choices = self.choices.iter();
-        let conditions: Vec<_> = choices
-            .map(|(field, values)| ("where", condition(field, values.as_deref())))
-            .collect();
-        let all = self.given.iter().chain(&conditions);
-        for (name, value) in all.filter(|(name, _)| !omitted.contains(name)) {
+        for (name, value) in (self.given.iter()).filter(|(name, _)| !omitted.contains(name)) {
             encoded.extend([name, "="]);
             encoded.extend(utf8_percent_encode(value, RESERVED));
             encoded.push('&');

@@ -1,5 +1,9 @@
 //! Which route a path names, for the access check, the parameters, the log and the metrics.
 
+use std::borrow::Cow;
+
+use percent_encoding::percent_decode_str;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Route {
     Page,
@@ -50,6 +54,11 @@ impl Route {
             _ if path == "/" || path.starts_with("/web/") => Self::Web,
             _ => Self::Other,
         }
+    }
+
+    /// The table in a path that has one.
+    pub(crate) fn table_of(path: &str) -> Cow<'_, str> {
+        percent_decode_str(path.split('/').nth(3).unwrap_or_default()).decode_utf8_lossy()
     }
 
     pub(crate) fn is_on_table(self) -> bool {

@@ -42,8 +42,8 @@ pub use hbpage_files::inspect::{Draft, Report};
 pub use hbpage_model::raw::nearest;
 pub use hbpage_model::{
     Allowance, Columns, Decimal, Error, ErrorKind, Explanation, Field, Kind, Layout, LiveRegion,
-    Part, Progress, Query, Result, Row, Share, Stats, Value, escape_bytes, parse_duration,
-    unescape_bytes,
+    Part, Progress, Query, QueryOptions, Result, Row, Share, Stats, Value, escape_bytes,
+    parse_duration, unescape_bytes,
 };
 pub use hbpage_store::{FamilyDescription, RegionDescription, TableDescription, TableInfo};
 pub use store::{Store, StoreBuilder};
@@ -103,6 +103,12 @@ pub mod index {
 /// ```
 pub mod load {
     pub use hbpage_files::load::{DecimalMark, Format, Input, Meter, Options, Report};
+}
+
+/// The list of a query's options, from which each interface makes its own.
+#[doc(hidden)]
+pub mod options {
+    pub use hbpage_model::query::{Callers, Form, OPTIONS, QueryOption, Role};
 }
 
 /// Changes cells of the rows that match a query. Start at [`Table::update`].

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use hbpage::export::{Chunks, Compression, Format, Meter, Options, Summary};
-use hbpage::{Layout, Part, Progress, Query, Table};
+use hbpage::{Layout, Progress, Query, Table};
 use indicatif::{HumanBytes, HumanDuration};
 
 use crate::args::{LayoutArgs, QueryArgs};
@@ -42,27 +42,17 @@ pub struct Args {
     /// Write the columns _key and _error even if every row fits the layout
     #[arg(long)]
     misfit_columns: bool,
-    /// Export at most this many rows a second
-    #[arg(long, value_name = "ROWS")]
-    max_rate: Option<u64>,
-    /// Export one token of `hbpage parts`, which holds its layout and query
-    #[arg(long, value_name = "TOKEN")]
-    part: Option<String>,
     #[command(flatten)]
-    query: QueryArgs,
+    query: QueryArgs<true>,
 }
 
 impl Args {
     fn rows(&self) -> Result<(Layout, Query)> {
-        let Some(token) = &self.part else {
-            return Ok((self.layout.load()?, self.query.query()));
-        };
-        let part: Part = token.parse()?;
-        let layout = match self.layout.words().as_slice() {
-            [] => part.layout()?,
+        let layout = match &self.query.part {
+            Some(part) if self.layout.words().is_empty() => part.layout()?,
             _ => self.layout.load()?,
         };
-        Ok((layout, self.query.query().part(part)))
+        Ok((layout, self.query.query()))
     }
 
     fn options(&self) -> Options {
@@ -79,9 +69,6 @@ impl Args {
         }
         if let Some(escape) = self.escape {
             options = options.escape(escape);
-        }
-        if let Some(rate) = self.max_rate {
-            options = options.max_rate(rate);
         }
         options
     }

@@ -6,6 +6,7 @@ mod cuts;
 mod fold;
 mod gap;
 mod merge;
+mod paced;
 mod rows;
 mod sample;
 mod seek;

@@ -12,6 +12,7 @@ use hbpage_model::{Columns, Error, ErrorKind, Result, Row};
 
 use super::gap::{Gap, Span};
 use super::merge::Merge;
+use super::paced::paced;
 use super::source::Source;
 use super::sweep::Pace;
 use crate::page::cursor::{Cursor, Cursors};
@@ -99,6 +100,19 @@ impl Rows {
         })
     }
 
+    pub(crate) fn at_most(mut self, rows_per_second: Option<u64>) -> Self {
+        self.batches = paced(self.batches, rows_per_second);
+        self
+    }
+
+    /// The next row, if it has arrived already.
+    #[doc(hidden)]
+    pub fn next_at_hand(&mut self) -> Option<Row> {
+        let stored = self.batch.next()?;
+        self.last = Some(stored.clone());
+        Some(Row::new(stored, self.columns().clone()))
+    }
+
     #[doc(hidden)]
     pub fn bookmarks(&self) -> Bookmarks {
         self.bookmarks.clone()
@@ -175,11 +189,7 @@ impl Stream for Rows {
                 .unwrap_or_default()
                 .into_iter();
         }
-        let row = self.batch.next();
-        if row.is_some() {
-            self.last.clone_from(&row);
-        }
-        Poll::Ready(row.map(|stored| Ok(Row::new(stored, self.columns().clone()))))
+        Poll::Ready(self.next_at_hand().map(Ok))
     }
 }
 

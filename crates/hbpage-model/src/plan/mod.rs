@@ -101,6 +101,7 @@ impl Plan {
     }
 
     fn in_row_keys(layout: &Layout, query: &Query, bounds: &Query) -> Result<Self> {
+        query.check_options()?;
         let columns = Columns::new(layout, &query.select)?;
         let Conditions {
             logic,
@@ -203,11 +204,6 @@ impl Plan {
         lanes.retain(|lane| !lane.ranges.is_empty());
 
         let guard = match query.all_keys {
-            true if query.is_scoped() => {
-                return Err(Error::request(
-                    "a scope does not take --all-keys, which can show other users' rows; leave it out",
-                ));
-            }
             true => KeyGuard::default(),
             false => KeyGuard::new(layout, query, &logic).narrowed_to(layout, &lanes),
         };

@@ -78,7 +78,7 @@ type TokenError<'c> = (String, &'c Token);
 impl Binder<'_> {
     fn all(&self, query: &Query) -> Result<Logic<Arc<Predicate>>> {
         let mut parts = Vec::new();
-        for (field, values) in &query.equalities {
+        for (field, values) in &query.eq {
             parts.push(match values {
                 Some(values) => self.given(field, Operator::In, values)?,
                 None => self.given(field, Operator::IsNull, &[])?,
@@ -94,7 +94,7 @@ impl Binder<'_> {
     /// Whoever gives one field two values means either, and would get no rows.
     fn refuse_rival_equalities(&self, query: &Query) -> Result<()> {
         let mut earlier = HashMap::new();
-        for (name, values) in &query.equalities[query.scope_rules..] {
+        for (name, values) in &query.eq[query.scope_rules..] {
             let Some([second]) = values.as_deref() else {
                 continue;
             };

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use jiff::{Span, SpanRelativeTo};
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{Error, Result};
 
@@ -21,6 +22,20 @@ pub fn parse_duration(text: &str) -> Result<Duration> {
     parse().ok_or_else(|| {
         Error::request("give a time with its unit, such as 250ms, 5s, 10m, 1h30m or 2d")
     })
+}
+
+pub(super) fn spell(time: &Duration) -> String {
+    let time = SignedDuration::try_from(*time).unwrap_or(SignedDuration::MAX);
+    format!("{time:#}").replace(' ', "")
+}
+
+pub(super) fn serialize<S: Serializer>(time: &Option<Duration>, to: S) -> Result<S::Ok, S::Error> {
+    time.as_ref().map(spell).serialize(to)
+}
+
+pub(super) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Option<Duration>, D::Error> {
+    let time = Option::<String>::deserialize(from)?.map(|text| parse_duration(&text));
+    time.transpose().map_err(de::Error::custom)
 }
 
 #[test]

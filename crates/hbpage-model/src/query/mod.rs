@@ -4,20 +4,23 @@ mod bind;
 mod duration;
 mod lexer;
 mod lists;
+mod options;
 mod part;
 mod pattern;
 mod predicate;
+mod setting;
 mod syntax;
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::Duration;
 
 use crate::raw::CustomFilter;
-use crate::{Progress, Row};
+use crate::{Error, Progress, Result, Row};
 
 pub use bind::Conditions;
 pub use duration::parse_duration;
+pub use options::{Callers, Form, OPTIONS, QueryOption, QueryOptions, Role};
 pub use part::Part;
 pub(crate) use pattern::Pattern;
 pub(crate) use predicate::Predicate;
@@ -48,52 +51,49 @@ impl fmt::Debug for Closure {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Query {
-    /// Each field with the values that it may have, or `None` if it must be null.
-    equalities: Vec<(String, Option<Vec<String>>)>,
-    /// How many of `equalities`, from the first, are a scope's.
+    options: QueryOptions,
+    // The rest is not among the options, so that no request or token can set it.
+    /// How many of the equalities, from the first, are a scope's.
     scope_rules: usize,
-    filters: Vec<String>,
-    from: Option<String>,
-    to: Option<String>,
-    before: Option<String>,
-    #[doc(hidden)]
-    pub part: Option<Part>,
     pub(crate) closures: Vec<Closure>,
     pub(crate) server_filters: Vec<CustomFilter>,
-    #[doc(hidden)]
-    pub valid_keys_only: bool,
-    #[doc(hidden)]
-    pub all_keys: bool,
-    #[doc(hidden)]
-    pub fail_on_withheld: bool,
-    #[doc(hidden)]
-    pub sort: Vec<String>,
-    #[doc(hidden)]
-    pub reverse: bool,
-    #[doc(hidden)]
-    pub select: Vec<String>,
-    #[doc(hidden)]
-    pub all_cells: Option<bool>,
-    #[doc(hidden)]
-    pub budget: Option<Duration>,
-    #[doc(hidden)]
-    pub max_age: Option<Duration>,
-    #[doc(hidden)]
-    pub max_lag: Option<Duration>,
-    #[doc(hidden)]
-    pub no_index: bool,
-    #[doc(hidden)]
-    pub jobs: Option<usize>,
-    #[doc(hidden)]
-    pub cache_blocks: Option<bool>,
+    pub(crate) fail_on_withheld: bool,
+    pub(crate) all_cells: Option<bool>,
     #[doc(hidden)]
     pub progress: Option<Progress>,
+}
+
+#[doc(hidden)]
+impl Deref for Query {
+    type Target = QueryOptions;
+
+    fn deref(&self) -> &QueryOptions {
+        &self.options
+    }
+}
+
+#[doc(hidden)]
+impl DerefMut for Query {
+    fn deref_mut(&mut self) -> &mut QueryOptions {
+        &mut self.options
+    }
 }
 
 impl Query {
     /// Every row, in key order.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// The query that has these options, which may come from JSON.
+    pub fn with_options(mut options: QueryOptions) -> Self {
+        let (part, lists) = (options.part.take(), std::mem::take(&mut options.select));
+        let query = Self {
+            options,
+            ..Self::default()
+        };
+        let query = query.select(lists.iter().flat_map(|list| list.split(',')).map(str::trim));
+        part.into_iter().fold(query, Self::part)
     }
 
     /// Keeps rows whose `field` equals `value`. The value is never parsed as a condition, so this
@@ -110,38 +110,13 @@ impl Query {
         values: impl IntoIterator<Item = S>,
     ) -> Self {
         let values = values.into_iter().map(Into::into).collect();
-        self.equalities.push((field.into(), Some(values)));
+        self.options.eq.push((field.into(), Some(values)));
         self
     }
 
     /// Keeps rows whose `field` is null.
     pub fn eq_null(mut self, field: impl Into<String>) -> Self {
-        self.equalities.push((field.into(), None));
-        self
-    }
-
-    /// Keeps rows that meet a condition in the language of `--where`, such as
-    /// `amount > 10 and note is not null`. Each condition is parsed alone.
-    pub fn filter(mut self, condition: impl Into<String>) -> Self {
-        self.filters.push(condition.into());
-        self
-    }
-
-    /// Keeps rows whose time field is at or after this date or time.
-    pub fn from(mut self, time: impl Into<String>) -> Self {
-        self.from = Some(time.into());
-        self
-    }
-
-    /// Keeps rows whose time field is at or before this time. A date includes its whole day.
-    pub fn to(mut self, time: impl Into<String>) -> Self {
-        self.to = Some(time.into());
-        self
-    }
-
-    /// Keeps rows whose time field is before this date or time.
-    pub fn before(mut self, time: impl Into<String>) -> Self {
-        self.before = Some(time.into());
+        self.options.eq.push((field.into(), None));
         self
     }
 
@@ -170,17 +145,7 @@ impl Query {
     /// Leaves out, in silence, every row whose key does not decode whole. Cursors work with or
     /// without it.
     pub fn valid_keys_only(mut self, only: bool) -> Self {
-        self.valid_keys_only = only || self.is_scoped();
-        self
-    }
-
-    /// Also gives the rows that may be another id's.
-    ///
-    /// Under the key `{user}_{at}`, the row `ann_lee_0002` has `ann` in the place of `user`, but does
-    /// not decode. By default an equality or list on a text field of the key leaves such a row out,
-    /// and the answer says `withheld`. A key that decodes for `ann` and for `ann_lee` is an error.
-    pub fn all_keys(mut self, all: bool) -> Self {
-        self.all_keys = all;
+        self.options.valid_keys_only = only || self.is_scoped();
         self
     }
 
@@ -199,7 +164,7 @@ impl Query {
     /// row holds.
     pub fn scope(mut self, field: impl Into<String>, value: impl Into<String>) -> Self {
         let equality = (field.into(), Some(vec![value.into()]));
-        self.equalities.insert(self.scope_rules, equality);
+        self.options.eq.insert(self.scope_rules, equality);
         self.scope_rules += 1;
         self.valid_keys_only(true)
     }
@@ -211,28 +176,27 @@ impl Query {
 
     /// Whether anything but the scope decides which rows a read meets.
     pub(crate) fn asks_more_than_scope(&self) -> bool {
-        self.equalities.len() > self.scope_rules
-            || !(self.filters.is_empty() && self.sort.is_empty())
+        let mut conditions = OPTIONS.iter().filter(|it| it.role == Role::Condition);
+        self.options.eq.len() > self.scope_rules
+            || conditions.any(|option| option.name != "eq" && (option.is_set)(self))
+            || !(self.sort.is_empty() && self.part.is_none())
             || !(self.closures.is_empty() && self.server_filters.is_empty())
-            || [&self.from, &self.to, &self.before]
-                .iter()
-                .any(|bound| bound.is_some())
-            || self.part.is_some()
     }
 
-    /// Orders the rows by these fields, as in `amount:desc,status`, after those of earlier calls.
-    ///
-    /// Null and unreadable values come last in either direction, and ties go by the table's own
-    /// order. Unless the key's order gives it, each page reads the sort's fields of every match.
-    pub fn sort(mut self, fields: impl Into<String>) -> Self {
-        self.sort.push(fields.into());
-        self
-    }
-
-    /// Gives the rows in exactly the opposite order.
-    pub fn reverse(mut self, reverse: bool) -> Self {
-        self.reverse = reverse;
-        self
+    pub(crate) fn check_options(&self) -> Result<()> {
+        let is_refused = |option: &&QueryOption| {
+            self.is_scoped() && option.callers != Callers::Anyone && (option.is_set)(self)
+        };
+        if let Some(option) = OPTIONS.iter().find(is_refused) {
+            let name = option.name.replace('_', "-");
+            return Err(Error::request(format!(
+                "a scope does not take --{name}, which can show other users' rows; leave it out"
+            )));
+        }
+        match self.max_rate {
+            Some(0) => Err(Error::request("--max-rate must be at least 1 row a second")),
+            _ => Ok(()),
+        }
     }
 
     /// Shows only these fields, which may include `_key` and `_written`. It never changes which
@@ -254,46 +218,6 @@ impl Query {
     #[doc(hidden)]
     pub fn only_shown_cells(&self) -> Self {
         self.clone().all_cells(false)
-    }
-
-    /// Bounds the work of a page or count. When it runs out, a cursor page is cut short, a total
-    /// is a lower bound, and a numbered page is an [`ErrorKind::Budget`](crate::ErrorKind::Budget).
-    pub fn budget(mut self, budget: Duration) -> Self {
-        self.budget = Some(budget);
-        self
-    }
-
-    /// Lets numbered pages and totals come from a page map that was first counted up to `age` ago,
-    /// and is brought up to date on each use. Zero counts afresh, and keeps the map for later.
-    pub fn max_age(mut self, age: Duration) -> Self {
-        self.max_age = Some(age);
-        self
-    }
-
-    /// Lets an index answer without asking the table what has changed, while its last sync is this
-    /// recent. Rows written since may then be missing, and the answer's `synced` gives the time.
-    pub fn max_lag(mut self, lag: Duration) -> Self {
-        self.max_lag = Some(lag);
-        self
-    }
-
-    /// Reads without the layout's indexes and the shared page map.
-    pub fn no_index(mut self, no_index: bool) -> Self {
-        self.no_index = no_index;
-        self
-    }
-
-    /// The most reads that may run at once. The default is 8 for long reads, and 64 for the
-    /// buckets of one page.
-    pub fn jobs(mut self, jobs: usize) -> Self {
-        self.jobs = Some(jobs);
-        self
-    }
-
-    /// Whether reads fill the servers' block cache. By default pages do and long reads do not.
-    pub fn cache_blocks(mut self, cache: bool) -> Self {
-        self.cache_blocks = Some(cache);
-        self
     }
 
     /// Reports the work done so far to `progress`, which another task can watch.

@@ -12,7 +12,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Query;
+use super::{OPTIONS, Query, QueryOptions, Role};
 use crate::{Error, Layout, Result, escape_bytes};
 
 const VERSION: u8 = 1;
@@ -32,21 +32,15 @@ pub struct Part {
 
 /// What all the parts of a query share.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+// To pass over a later release's condition would give too many rows.
+#[serde(deny_unknown_fields)]
 struct Whole {
     table: String,
     /// Empty for [`Layout::raw`].
     layout: String,
     fingerprint: String,
-    eq: Vec<(String, Option<Vec<String>>)>,
-    filters: Vec<String>,
-    from: Option<String>,
-    to: Option<String>,
-    before: Option<String>,
-    valid_keys_only: bool,
-    #[serde(default)]
-    all_keys: bool,
-    reverse: bool,
-    select: Vec<String>,
+    #[serde(flatten)]
+    options: QueryOptions,
 }
 
 impl Part {
@@ -71,19 +65,15 @@ impl Part {
     /// The parts between ascending `cuts`, in the query's direction. They leave out no key.
     #[doc(hidden)]
     pub fn between(layout: &Layout, query: &Query, cuts: &[Vec<u8>]) -> Vec<Self> {
+        let mut options = QueryOptions::default();
+        for option in OPTIONS.iter().filter(|option| option.is_in_token()) {
+            (option.copy)(&mut options, query);
+        }
         let whole = Arc::new(Whole {
             table: layout.table().to_owned(),
             layout: layout.text().to_owned(),
             fingerprint: fingerprint(layout),
-            eq: query.equalities.clone(),
-            filters: query.filters.clone(),
-            from: query.from.clone(),
-            to: query.to.clone(),
-            before: query.before.clone(),
-            valid_keys_only: query.valid_keys_only,
-            all_keys: query.all_keys,
-            reverse: query.reverse,
-            select: query.select.clone(),
+            options,
         });
         let cuts = || cuts.iter().map(|cut| Some(escape_bytes(cut)));
         let bounds = [None].into_iter().chain(cuts()).zip(cuts().chain([None]));
@@ -128,11 +118,7 @@ impl Part {
             ));
         }
         Ok(Query {
-            equalities: whole.eq.clone(),
-            filters: whole.filters.clone(),
-            from: whole.from.clone(),
-            to: whole.to.clone(),
-            before: whole.before.clone(),
+            options: whole.options.clone(),
             ..Query::new()
         })
     }
@@ -144,12 +130,10 @@ impl Query {
     /// The part brings its conditions along. This query may repeat them; any other is refused, since
     /// parts that were made for one query leave out rows of another.
     pub fn part(mut self, part: Part) -> Self {
-        let whole = &part.whole;
-        self.valid_keys_only |= whole.valid_keys_only;
-        self.all_keys |= whole.all_keys;
-        self.reverse |= whole.reverse;
-        if self.select.is_empty() {
-            self.select.clone_from(&whole.select);
+        for option in OPTIONS.iter().filter(|option| option.role == Role::Shape) {
+            if !(option.is_set)(&self) {
+                (option.copy)(&mut self, &part.whole.options);
+            }
         }
         self.part = Some(part);
         self
@@ -212,6 +196,25 @@ impl<'de> Deserialize<'de> for Part {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_of_the_first_release_is_read_and_an_unknown_member_is_not() {
+        let token = |more: &str| {
+            let json = format!(
+                r#"[{{"table":"t","layout":"","fingerprint":"f","eq":[["a",["1"]]],"filters":["b > 2"],"from":null,
+                "to":null,"before":null,"valid_keys_only":false,"reverse":true,"select":["a"]{more}}},[null,"k"]]"#
+            );
+            let mut bytes = [&[1], json.as_bytes()].concat();
+            bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
+            URL_SAFE_NO_PAD.encode(bytes).parse::<Part>()
+        };
+        let query = Query::new().eq("a", "1").filter("b > 2").select(["a"]);
+        assert_eq!(
+            token("").unwrap().whole.options,
+            query.reverse(true).options
+        );
+        assert!(token(r#","sample":5"#).is_err());
+    }
 
     #[test]
     fn a_token_comes_back_whole_or_is_refused() {

@@ -41,15 +41,9 @@ pub(super) async fn export(version: Version, mut call: Call) -> Result<Response,
         .format(format)
         .for_excel(call.parameters.is_set("for_excel"))
         .misfit_columns(call.parameters.is_set("misfit_columns"));
-    if let Some(rate) = call.parameters.number("max_rate") {
-        options = options.max_rate(rate);
-    }
     if let Some(escape) = call.parameters.text("escape") {
         let refuse = |_| Problem::new(Code::InvalidRequest, "`escape` takes one character");
         options = options.escape(escape.parse().map_err(refuse)?);
-    }
-    if let Some(token) = call.parameters.text("part") {
-        call.query = call.query.clone().part(token.parse()?);
     }
     let slot = call.admit(Work::Export).await?;
     let mut chunks = call.table.export_stream(&call.query, &options)?;

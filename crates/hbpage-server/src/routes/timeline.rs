@@ -55,8 +55,7 @@ struct Bar {
 )]
 pub(super) async fn timeline(mut call: Call) -> Result<Response, Problem> {
     let _slot = call.admit(Work::Count).await?;
-    let budget = call.parameters.duration("budget");
-    let budget = budget.unwrap_or(DEFAULT_BUDGET.min(call.app.settings.budget));
+    let budget = (call.query.budget).unwrap_or(DEFAULT_BUDGET.min(call.app.settings.budget));
     let query = call.query.clone().budget(budget);
     let timeline = match call.parameters.text("step") {
         Some(step) => call.table.timeline_by(&query, step).await,

@@ -54,7 +54,7 @@ pub async fn run(mut args: Args, context: &Context) -> Result {
     let table = context.open()?.table(layout);
     // Each condition must stand alone before they are joined into one that can be edited.
     table.columns(&args.query.query())?;
-    let condition = match std::mem::take(&mut args.query.conditions).as_slice() {
+    let condition = match std::mem::take(&mut args.query.0.filters).as_slice() {
         [only] => only.clone(),
         several => several
             .iter()
@@ -67,14 +67,12 @@ pub async fn run(mut args: Args, context: &Context) -> Result {
         table.layout().table(),
         term::command(args.query.words())
     );
+    let base = args.query.query().all_cells(true);
+    args.query.0.sort.clear();
     let fetcher = Fetcher {
         table,
-        base: args.query.query().all_cells(true),
-        unsorted: QueryArgs {
-            sort: Vec::new(),
-            ..args.query
-        }
-        .query(),
+        base,
+        unsorted: args.query.query(),
     };
     let mut state = State::new(
         title.trim_end().into(),

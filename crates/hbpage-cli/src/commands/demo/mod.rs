@@ -63,10 +63,7 @@ pub async fn run(args: Args, context: &Context) -> Result {
             layout: Some(PathBuf::from(&orders)),
             ..LayoutArgs::default()
         },
-        query: QueryArgs {
-            eq: vec![("user".into(), "u1".into())],
-            ..QueryArgs::default()
-        },
+        query: QueryArgs((*hbpage::Query::new().eq("user", "u1")).clone()),
         size: Some(10),
         total: true,
         ..page::Args::default()

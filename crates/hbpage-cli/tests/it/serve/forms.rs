@@ -53,3 +53,44 @@ fn lists_nulls_and_blank_times_stay_within_the_scope(dir: &Scratch) {
         post(json!({"eq": eq})).problem(400, "invalid_request");
     }
 }
+
+#[test]
+fn the_command_line_and_the_server_have_every_option_of_a_query() {
+    use hbpage::options::{Callers, OPTIONS, Role};
+
+    let dir = Scratch::new();
+    items(&dir, 1);
+    let server = Served::start(&dir, "hbpage serve items.toml");
+    let document = server.get("/openapi.json").json();
+    let members = json!(hbpage::QueryOptions::default());
+    assert_eq!(members.as_object().unwrap().len(), OPTIONS.len());
+    for command in ["page", "count", "explain", "parts", "summary", "export"] {
+        let route = &document["paths"][format!("/v1/tables/{{table}}/{command}")];
+        let in_url = route["get"]["parameters"].as_array().unwrap();
+        let in_body = &route["post"]["requestBody"]["content"]["application/json"]["schema"];
+        for option in OPTIONS {
+            let (name, flag) = (option.name, option.name.replace('_', "-"));
+            let applies = option.role != Role::Stream || command == "export";
+            let said = dir
+                .sh(&format!("hbpage {command} --{flag}=x 2>&1 || true"))
+                .stdout;
+            assert_eq!(
+                !said.contains("unexpected argument"),
+                applies,
+                "{command}: {said}"
+            );
+
+            let is_served = applies && option.callers != Callers::Local;
+            assert_eq!(
+                in_url.iter().any(|it| it["name"] == name),
+                is_served,
+                "{name}"
+            );
+            assert_eq!(
+                in_body["properties"].get(name).is_some(),
+                is_served,
+                "{name}"
+            );
+        }
+    }
+}
