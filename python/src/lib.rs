@@ -12,6 +12,7 @@ use pyo3::types::PyType;
 
 /// Raises the class of `hbpage.errors` that is named for the error's kind.
 fn raise(error: hbpage::Error) -> PyErr {
+    let error = error.worded_for(hbpage::Interface::Python);
     Python::attach(|py| {
         let class = || -> PyResult<Bound<'_, PyType>> {
             let errors = py.import("hbpage.errors")?;

@@ -1,6 +1,6 @@
 //! A query, and the ways to read it.
 
-use hbpage::{At, Error, PageRequest, Progress, SummaryRequest};
+use hbpage::{At, Error, Interface, PageRequest, Progress, SummaryRequest};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
@@ -90,7 +90,7 @@ impl Read {
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.reporter.progress.warnings()
+        self.reporter.progress.warnings_for(Interface::Python)
     }
 
     fn columns(&self) -> PyResult<Vec<String>> {

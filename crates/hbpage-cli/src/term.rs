@@ -56,6 +56,10 @@ pub fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
 }
 
+pub fn warn_of(reads: &hbpage::Progress) {
+    (reads.warnings_for(hbpage::Interface::CommandLine).iter()).for_each(warn);
+}
+
 fn safe_lines(text: impl Display) -> String {
     let text = text.to_string();
     let lines = text.strip_suffix('\n').unwrap_or(&text).split('\n');
@@ -211,7 +215,7 @@ impl Drop for Meter {
             drop(running);
             _ = drawing.join();
         }
-        self.progress.warnings().iter().for_each(warn);
+        warn_of(&self.progress);
     }
 }
 

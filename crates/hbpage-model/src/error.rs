@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::flags;
+use crate::wording::{self, Interface};
 
 /// The result of any fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -70,22 +70,22 @@ pub struct Error(Box<Details>);
 struct Details {
     kind: ErrorKind,
     message: String,
-    /// The message as it was written, which may name command-line flags.
-    with_flags: String,
+    /// The message with its placeholders for options.
+    template: String,
     place: Option<(String, Range<usize>)>,
     io_kind: Option<std::io::ErrorKind>,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
-    /// `message` names any option by its command-line flag; see [`flags`].
+    /// `message` has a placeholder for any option that it names; see [`wording`].
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let with_flags = message.into();
+        let template = wording::from_flags(&message.into());
         Self(Box::new(Details {
             kind,
-            message: flags::as_methods(&with_flags),
-            with_flags,
+            message: Interface::Rust.word(&template),
+            template,
             place: None,
             io_kind: None,
             source: None,
@@ -126,20 +126,37 @@ impl Error {
     /// Adds a line to the message.
     #[doc(hidden)]
     pub fn followed_by(mut self, line: impl fmt::Display) -> Self {
-        let line = format!("\n{line}");
-        self.0.message += &flags::as_methods(&line);
-        self.0.with_flags += &line;
+        let line = wording::from_flags(&format!("\n{line}"));
+        self.0.message += &Interface::Rust.word(&line);
+        self.0.template += &line;
         self
     }
 
-    /// The same failure as the `hbpage` command words it, with flags such as `--skip-bad` where the
-    /// message names methods such as `skip_bad`. It has no source.
+    /// The message with its placeholders, to make it a part of another.
+    #[doc(hidden)]
+    pub fn template(&self) -> &str {
+        &self.0.template
+    }
+
+    /// The options that the message names as its cause or remedy, such as `skip_bad`.
+    pub fn options(&self) -> impl Iterator<Item = &str> {
+        wording::pieces(self.template()).filter_map(|(_, option)| option?.split(' ').next())
+    }
+
+    /// The same failure as the `hbpage` command words it. See [`Error::worded_for`].
     #[must_use]
     pub fn with_flags(&self) -> Self {
+        self.worded_for(Interface::CommandLine)
+    }
+
+    /// The same failure, with options named as that interface names them: `--skip-bad` on the
+    /// command line, where Rust has the method `skip_bad`. It has no source.
+    #[must_use]
+    pub fn worded_for(&self, interface: Interface) -> Self {
         Self(Box::new(Details {
             kind: self.0.kind,
-            message: self.0.with_flags.clone(),
-            with_flags: self.0.with_flags.clone(),
+            message: interface.word(self.template()),
+            template: self.0.template.clone(),
             place: self.0.place.clone(),
             io_kind: self.0.io_kind,
             source: None,
@@ -256,6 +273,7 @@ mod tests {
     fn only_the_command_line_hears_of_flags() {
         let error = Layout::raw("t").unwrap().split_keys(0).unwrap_err();
         assert_eq!(error.to_string(), "`regions` must be 1 to 4096");
+        assert!(error.options().eq(["regions"]));
         assert_eq!(
             error.with_flags().to_string(),
             "--regions must be 1 to 4096"

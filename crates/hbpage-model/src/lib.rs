@@ -6,8 +6,6 @@
 pub mod charset;
 mod error;
 #[doc(hidden)]
-pub mod flags;
-#[doc(hidden)]
 pub mod json;
 #[doc(hidden)]
 pub mod layout;
@@ -27,6 +25,8 @@ pub mod raw;
 pub mod row;
 #[doc(hidden)]
 pub mod value;
+#[doc(hidden)]
+pub mod wording;
 
 pub use error::{Error, ErrorKind, NO_FAMILY_REMEDY, NO_TABLE_REMEDY, Result};
 pub use layout::{Field, Layout};
@@ -35,3 +35,4 @@ pub use progress::{Allowance, Progress, Share, Stats};
 pub use query::{Part, Query, QueryOptions, parse_duration};
 pub use row::{Columns, Row};
 pub use value::{Decimal, Kind, Value, escape_bytes, unescape_bytes};
+pub use wording::Interface;

@@ -14,7 +14,7 @@ use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Method, Request, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use hbpage::Progress;
+use hbpage::{Interface, Progress};
 use hyper::body::Incoming;
 use tower_service::Service;
 
@@ -126,7 +126,7 @@ impl Record {
         if let Some(problem) = &self.problem {
             write!(line, " code={}", serde_json::json!(problem.code))?;
         }
-        for warning in self.progress.warnings() {
+        for warning in self.progress.warnings_for(Interface::CommandLine) {
             write!(line, " warning={warning:?}")?;
         }
         match (self.problem.as_ref().and_then(Problem::cause)).or(self.stream_error.as_deref()) {

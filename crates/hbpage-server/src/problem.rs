@@ -4,7 +4,7 @@ use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use hbpage::ErrorKind;
+use hbpage::{ErrorKind, Interface};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -141,9 +141,14 @@ impl From<hbpage::Error> for Problem {
                 end: characters(span.end),
             }
         });
+        // Only the operator, who has the command line, can mend a failure of the server's.
+        let reader = match code.status().is_server_error() {
+            true => Interface::CommandLine,
+            false => Interface::Http,
+        };
         Self {
             place,
-            ..Self::new(code, error.with_flags().message())
+            ..Self::new(code, error.worded_for(reader).message())
         }
     }
 }

@@ -41,9 +41,9 @@ pub use hbpage_files::inspect::{Draft, Report};
 #[doc(hidden)]
 pub use hbpage_model::raw::nearest;
 pub use hbpage_model::{
-    Allowance, Columns, Decimal, Error, ErrorKind, Explanation, Field, Kind, Layout, LiveRegion,
-    Part, Progress, Query, QueryOptions, Result, Row, Share, Stats, Value, escape_bytes,
-    parse_duration, unescape_bytes,
+    Allowance, Columns, Decimal, Error, ErrorKind, Explanation, Field, Interface, Kind, Layout,
+    LiveRegion, Part, Progress, Query, QueryOptions, Result, Row, Share, Stats, Value,
+    escape_bytes, parse_duration, unescape_bytes,
 };
 pub use hbpage_store::{FamilyDescription, RegionDescription, TableDescription, TableInfo};
 pub use store::{Store, StoreBuilder};

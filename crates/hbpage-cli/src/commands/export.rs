@@ -100,7 +100,7 @@ pub async fn run(args: Args, context: &Context) -> Result {
         write(&args, &table, &watched, &options, meter, context),
         coverage(&table, &query)
     );
-    reads.warnings().iter().for_each(term::warn);
+    term::warn_of(&reads);
     let done = written?;
     if done.withheld && !reads.withheld() {
         term::warn(

@@ -276,13 +276,13 @@ impl Report {
         &self.warnings_with_flags
     }
 
-    /// Warnings are written with flags, as errors are.
+    /// Warnings have placeholders for options, as errors do.
     pub(super) fn reword_warnings(&mut self) {
-        let reworded = self
-            .warnings
-            .iter()
-            .map(|text| hbpage_model::flags::as_methods(text))
-            .collect();
-        self.warnings_with_flags = std::mem::replace(&mut self.warnings, reworded);
+        use hbpage_model::{Interface, wording::from_flags};
+        let word = |reader: Interface| {
+            Vec::from_iter(self.warnings.iter().map(|it| reader.word(&from_flags(it))))
+        };
+        (self.warnings, self.warnings_with_flags) =
+            (word(Interface::Rust), word(Interface::CommandLine));
     }
 }

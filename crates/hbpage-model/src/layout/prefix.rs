@@ -264,7 +264,7 @@ impl Layout {
     pub fn split_keys(&self, regions: usize) -> Result<Vec<Vec<u8>>> {
         if !(1..=MAX_BUCKETS).contains(&regions) {
             return Err(Error::request(format!(
-                "--regions must be 1 to {MAX_BUCKETS}"
+                "<option:regions> must be 1 to {MAX_BUCKETS}"
             )));
         }
         if regions == 1 {
@@ -279,7 +279,7 @@ impl Layout {
         let shares = |values: u64| {
             if values < regions as u64 {
                 return Err(Error::request(format!(
-                    "the key's prefix has only {values} values; ask for at most that many regions, or use --split-at"
+                    "the key's prefix has only {values} values; ask for at most that many regions, or use <option:split_at>"
                 )));
             }
             Ok((1..regions as u64).map(move |region| region * values / regions as u64))
@@ -312,7 +312,7 @@ impl Layout {
             }
             _ => {
                 return Err(Error::request(
-                    "--regions needs a key that begins with a bucket or hash prefix; give the region boundaries with --split-at",
+                    "<option:regions> needs a key that begins with a bucket or hash prefix; give the region boundaries with <option:split_at>",
                 ));
             }
         };

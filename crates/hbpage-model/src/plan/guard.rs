@@ -203,8 +203,9 @@ impl KeyGuard {
     pub fn allow_withholding(&self, layout: &Layout, row: &StoredRow) -> Result<()> {
         let is_valid = self.passes_as_valid(layout, row);
         let refusal = match is_valid {
-            true if !self.is_scoped => (self.ambiguity(layout, row))
-                .map(|ambiguity| format!("{ambiguity}, or set --all-keys to read it anyway")),
+            true if !self.is_scoped => (self.ambiguity(layout, row)).map(|ambiguity| {
+                format!("{ambiguity}, or set <option:all_keys> to read it anyway")
+            }),
             false if self.fails_on_withheld => Some(format!("{}; {REMEDY}", misfit(layout, row))),
             _ => None,
         };
@@ -225,7 +226,8 @@ impl KeyGuard {
     }
 }
 
-const REMEDY: &str = "--all-keys reads such rows, and --valid-keys-only leaves them out in silence";
+const REMEDY: &str =
+    "<option:all_keys> reads such rows, and <option:valid_keys_only> leaves them out in silence";
 
 fn misfit(layout: &Layout, row: &StoredRow) -> String {
     let key = layout.key_of(row);

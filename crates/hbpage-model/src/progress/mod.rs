@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
+use crate::Interface;
+
 pub use allowance::{Allowance, Room, Share};
 
 /// What a request cost.
@@ -56,7 +58,12 @@ impl Progress {
     /// Why the requests that report here were slower or less complete than they might have been.
     /// Each reason is listed once, and is also logged through `tracing`.
     pub fn warnings(&self) -> Vec<String> {
-        self.lock_warnings().clone()
+        self.warnings_for(Interface::Rust)
+    }
+
+    /// [`Progress::warnings`], with options named as that interface names them.
+    pub fn warnings_for(&self, interface: Interface) -> Vec<String> {
+        Vec::from_iter(self.lock_warnings().iter().map(|it| interface.word(it)))
     }
 
     /// A meter for one page or summary, which also feeds this one. The rows and groups that the
@@ -84,7 +91,7 @@ impl Progress {
 
     #[doc(hidden)]
     pub fn warn(&self, text: &str) {
-        tracing::warn!("{text}");
+        tracing::warn!("{}", Interface::Rust.word(text));
         for meter in std::iter::successors(Some(self), |meter| meter.0.watcher.as_ref()) {
             let mut warnings = meter.lock_warnings();
             if !warnings.iter().any(|known| known == text) {

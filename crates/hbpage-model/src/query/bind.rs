@@ -192,7 +192,11 @@ impl Binder<'_> {
 
     fn time_range(&self, query: &Query) -> Result<Vec<Logic<Arc<Predicate>>>> {
         let end = match (&query.to, &query.before) {
-            (Some(_), Some(_)) => return Err(Error::request("give `to` or `before`, not both")),
+            (Some(_), Some(_)) => {
+                return Err(Error::request(
+                    "give <option:to> or <option:before>, not both",
+                ));
+            }
             (Some(to), None) => Some(("to", Operator::AtMost, to)),
             (None, before) => before
                 .as_ref()
@@ -214,7 +218,7 @@ impl Binder<'_> {
             let (operator, text) = self.whole_days(field, operator, text);
             let operand = self
                 .operand(field, &text)
-                .map_err(|message| Error::request(format!("`{name}`: {message}")))?;
+                .map_err(|message| Error::request(format!("<option:{name}>: {message}")))?;
             operands.push(operand);
             predicates.push(self.given(field.name(), operator, &[text])?);
         }
@@ -222,7 +226,7 @@ impl Binder<'_> {
             (operands.as_slice(), start, end)
             && (runs_backward(low, high) || !instants.is_sorted())
         {
-            let remedy = "swap them; `reverse` changes the order of the rows";
+            let remedy = "swap them; <option:reverse> changes the order of the rows";
             return Err(Error::request(format!(
                 "the range runs backward: from {from} {name} {to}; {remedy}"
             )));

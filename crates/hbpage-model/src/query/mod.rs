@@ -188,13 +188,15 @@ impl Query {
             self.is_scoped() && option.callers != Callers::Anyone && (option.is_set)(self)
         };
         if let Some(option) = OPTIONS.iter().find(is_refused) {
-            let name = option.name.replace('_', "-");
+            let name = option.name;
             return Err(Error::request(format!(
-                "a scope does not take --{name}, which can show other users' rows; leave it out"
+                "a scope does not take <option:{name}>, which can show other users' rows; leave it out"
             )));
         }
         match self.max_rate {
-            Some(0) => Err(Error::request("--max-rate must be at least 1 row a second")),
+            Some(0) => Err(Error::request(
+                "<option:max_rate> must be at least 1 row a second",
+            )),
             _ => Ok(()),
         }
     }

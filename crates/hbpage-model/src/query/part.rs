@@ -51,7 +51,7 @@ impl Part {
     #[doc(hidden)]
     pub fn check_divisible(query: &Query) -> Result<()> {
         let refusal = if query.sort.iter().any(|list| !list.trim().is_empty()) {
-            "parts are ranges of keys, so they do not take --sort; leave it out, and sort where the parts are read"
+            "parts are ranges of keys, so they do not take <option:sort>; leave it out, and sort where the parts are read"
         } else if !query.closures.is_empty() || !query.server_filters.is_empty() {
             "a part cannot hold `matching` or `server_filter`; add them to the query of each part"
         } else if query.part.is_some() {

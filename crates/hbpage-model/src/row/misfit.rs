@@ -33,7 +33,7 @@ impl Row {
             ErrorKind::Record,
             format!(
                 "the row `{key}` does not fit the layout: {error}; mend the layout, or set \
-                 --misfit-columns to get such rows with `_key` and `_error`"
+                 <option:misfit_columns> to get such rows with `_key` and `_error`"
             ),
         )
     }

@@ -32,7 +32,7 @@ impl Limit {
         };
         format!(
             "the value {value} of field `{field}` does not fit the {format} column's {limit}, and \
-             is never rounded; give the field {remedy} in the layout, or leave it out with --select"
+             is never rounded; give the field {remedy} in the layout, or leave it out with <option:select>"
         )
     }
 }

@@ -1,0 +1,113 @@
+//! Names an option in the way that the reader of a message would set it.
+//!
+//! A message is written once, with a placeholder for each option: `add <option:skip_bad>`. The
+//! command line then says `--skip-bad`, and the others `` `skip_bad` ``.
+
+/// Who reads a message. See [`Error::worded_for`](crate::Error::worded_for).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Interface {
+    /// Options are methods.
+    Rust,
+    /// Options are flags.
+    CommandLine,
+    /// Options are keywords.
+    Python,
+    /// Options are parameters.
+    Http,
+}
+
+impl Interface {
+    /// `message` with its placeholders filled in.
+    #[doc(hidden)]
+    pub fn word(self, message: &str) -> String {
+        let spelled = |(text, option): (&str, Option<&str>)| {
+            text.to_owned() + &option.map_or_else(String::new, |option| self.spell(option))
+        };
+        pieces(message).map(spelled).collect()
+    }
+
+    /// `option` is a name, perhaps with a value after a space.
+    fn spell(self, option: &str) -> String {
+        let exception = match (self, option) {
+            (Self::CommandLine, "stream") => "`--out -` and redirect",
+            (Self::CommandLine, _) => return format!("--{}", option.replace('_', "-")),
+            (Self::Rust, "stream") => "`Table::export_stream`",
+            (Self::Rust, "quote none") => "`quote(None)`",
+            (Self::Rust, "decimal_mark comma") => "`DecimalMark::Comma`",
+            (Self::Rust, "decimal_mark point") => "`DecimalMark::Point`",
+            (Self::Rust, "split_at") => "`Table::create`",
+            (Self::Python, "stream") => "`to_batches`",
+            (Self::Python, "from") => "`start`",
+            (Self::Python, "to") => "`end`",
+            _ => return format!("`{option}`"),
+        };
+        exception.to_owned()
+    }
+}
+
+/// Each stretch of plain text, with the option that follows it.
+pub(crate) fn pieces(message: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    const OPENING: &str = "<option:";
+    let is_name = |c: char| c.is_ascii_lowercase() || matches!(c, '_' | ' ');
+    let mut rest = Some(message);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let found = text.match_indices(OPENING).find_map(|(at, _)| {
+            let inside = &text[at + OPENING.len()..];
+            let (option, after) = inside.split_at(inside.find(|c| !is_name(c))?);
+            rest = Some(after.strip_prefix('>')?);
+            Some((&text[..at], Some(option)))
+        });
+        found.or(Some((text, None)))
+    })
+}
+
+/// For messages that still name an option by its flag.
+pub fn from_flags(message: &str) -> String {
+    let mut marked = String::with_capacity(message.len());
+    let (mut rest, mut is_quoted) = (message, false);
+    while let Some(first) = rest.chars().next() {
+        let starts_word = !is_quoted && (marked.is_empty() || marked.ends_with([' ', '\n']));
+        let length = match starts_word.then(|| flag(rest)).flatten() {
+            Some((length, option)) => {
+                marked += &format!("<option:{option}>");
+                length
+            }
+            None => {
+                is_quoted ^= first == '`';
+                marked.push(first);
+                first.len_utf8()
+            }
+        };
+        rest = &rest[length..];
+    }
+    marked
+}
+
+fn flag(text: &str) -> Option<(usize, String)> {
+    if text.starts_with("`--out -` and redirect") {
+        return Some((22, "stream".into()));
+    }
+    let text = text.strip_prefix("--")?;
+    let phrases = ["quote none", "decimal-mark comma", "decimal-mark point"];
+    let word = text.split(|c: char| !c.is_ascii_lowercase() && c != '-');
+    let mut names = phrases.into_iter().chain(word.take(1));
+    let name = names.find(|it| text.starts_with(it) && it.starts_with(char::is_alphabetic))?;
+    Some((name.len() + 2, name.replace('-', "_")))
+}
+
+#[test]
+fn each_interface_names_options_its_own_way_and_other_text_stays() {
+    let message = "<option:from>: a --b <option:é>; use <option:quote none> or <option:max_rate";
+    let others = ": a --b <option:é>; use ";
+    for (interface, from, quote) in [
+        (Interface::CommandLine, "--from", "--quote none"),
+        (Interface::Rust, "`from`", "`quote(None)`"),
+        (Interface::Python, "`start`", "`quote none`"),
+        (Interface::Http, "`from`", "`quote none`"),
+    ] {
+        let expected = format!("{from}{others}{quote} or <option:max_rate");
+        assert_eq!(interface.word(message), expected);
+    }
+}
