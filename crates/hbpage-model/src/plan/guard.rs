@@ -1,4 +1,4 @@
-//! Keeps a query for one id from the rows of a longer one.
+//! Stops a query for one id from returning the rows of a longer id.
 //!
 //! Under `{user}_{at}`, the key `ann_lee_0002` has `ann` in the place of `user`, and only its
 //! unreadable `at` shows that it may not be hers. So wherever a query names ids, the client tests
@@ -23,8 +23,8 @@ pub struct KeyGuard {
     tests_qualifier: bool,
     /// The named fields in which a key can be ambiguous.
     ambiguous_fields: Vec<usize>,
-    /// If rows can match without having a named id, as under an `or`: the equalities that name
-    /// them. A row that meets none is let pass.
+    /// The equalities on ids, if a row can match without them, as under an `or`. A row that meets
+    /// none of them is not doubted.
     only_under: Vec<Arc<Predicate>>,
     is_scoped: bool,
     fails_on_withheld: bool,
@@ -34,8 +34,8 @@ pub struct KeyGuard {
 }
 
 impl KeyGuard {
-    /// The guard for a job that changes the rows of `query`, even if that asks for all keys. It
-    /// doubts an ambiguous key under any condition that its other reading might not meet.
+    /// The guard for updates and deletes, which applies even under `all_keys`. It doubts an
+    /// ambiguous key under any condition that the key's other reading might fail.
     pub fn of(layout: &Layout, query: &Query) -> Result<Self> {
         let conditions = Conditions::of(query, layout)?.logic;
         if let Some(why) = Self::unreadable_id(layout, &conditions) {
@@ -88,13 +88,13 @@ impl KeyGuard {
         }
     }
 
-    /// It stops every row that the guard of any query would.
+    /// The strictest guard: it stops every row that any query's guard would.
     pub fn of_every_id(layout: &Layout) -> Self {
         let ids = (0..layout.fields().len()).filter(|field| layout.is_id(*field));
         Self::of_ids(layout, &Query::new(), ids.collect())
     }
 
-    /// Stops those rows that have passed this guard, and that another query's might not let pass.
+    /// A guard for the rows that passed this one, which stops those that another query might stop.
     pub fn of_any_query(&self, layout: &Layout) -> Self {
         let widest = Some(Self::of_every_id(layout));
         (widest.filter(|widest| widest.spelling() != self.spelling())).unwrap_or_default()
@@ -142,7 +142,7 @@ impl KeyGuard {
         !self.ambiguous_fields.is_empty()
     }
 
-    /// A store's test that every key in a bucket passes if the guard might stop it, and few others.
+    /// A test for the store that finds every key this guard might stop, and few others.
     pub fn unusual_keys(&self, layout: &Layout) -> Option<&KeyTest> {
         let test = || {
             let mut fields = self.ambiguous_fields.iter();
@@ -199,7 +199,7 @@ impl KeyGuard {
         }
     }
 
-    /// Fails unless the query lets a row that was stopped be left out.
+    /// For a row that was stopped, fails unless the query allows leaving it out.
     pub fn allow_withholding(&self, layout: &Layout, row: &StoredRow) -> Result<()> {
         let is_valid = self.passes_as_valid(layout, row);
         let refusal = match is_valid {

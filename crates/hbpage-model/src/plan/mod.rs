@@ -49,7 +49,7 @@ pub struct Lane {
     pub bucket: u16,
     /// Starts every key of the lane, and plays no part in the order.
     pub prefix: Vec<u8>,
-    /// The length of that prefix in a row key. In a cell key it may be longer.
+    /// The length of `prefix` in a row key. Escaping may make it longer in a cell key.
     pub bucket_length: usize,
     pub ranges: Arc<RangeSet>,
     /// How the conditions that `ranges` leave open are tested.
@@ -62,13 +62,13 @@ pub struct Plan {
     pub columns: Columns,
     /// The cells that the rows must hold when the caller gets them.
     pub shown: Projection,
-    /// Only those that can hold a match.
+    /// The lanes that can hold a match.
     pub lanes: Vec<Lane>,
     /// Set if each cell is a row. The lanes then hold [cell keys](crate::raw::cell_key).
     pub cells: Option<Arc<CellSelection>>,
     /// Tests the rows that match, on the client.
     pub guard: KeyGuard,
-    /// Why an id that the query names can have no rows under this layout.
+    /// Set if the query names an id that this layout can never read. It says why.
     pub unreadable_id: Option<String>,
     pub access: AccessPath,
     pub indexes: IndexChoice,
@@ -79,7 +79,7 @@ pub struct Plan {
     /// Identifies the conditions that a cursor is tied to. A cursor is only a position, so it
     /// stays good whether or not rows with invalid keys are left out.
     pub cursor_spelling: String,
-    /// Whether the user's own code plays no part in which rows match.
+    /// True unless a closure or a custom filter helps to decide which rows match.
     pub is_repeatable: bool,
     closures: Vec<Closure>,
     key_fields: Vec<KeyField>,
