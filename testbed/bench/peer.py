@@ -1,7 +1,9 @@
 """The benchmark's Python side. It takes a line of work, and replies with its nanoseconds, its CPU
 nanoseconds and its answer. Work on a table answers with the sum of the points that it read.
 
-Usage: peer.py STORE PROGRAMS, where PROGRAMS is the directory that `testbed/bench/run` builds into.
+Usage: peer.py PROGRAMS STORE [SNAPSHOT]
+
+PROGRAMS is the directory that `testbed/bench/run` builds into.
 """
 
 import functools
@@ -16,9 +18,14 @@ import pyarrow.compute as pc
 
 import hbpage
 
-ADDRESS, PROGRAMS = sys.argv[1:]
-STORE = hbpage.connect(ADDRESS)
+PROGRAMS, ADDRESS = sys.argv[1:3]
+STORE = hbpage.connect(ADDRESS, snapshot=next(iter(sys.argv[3:]), None))
 PAGE = 20
+
+
+@functools.cache
+def table_of(layout):
+    return STORE.table(layout)
 
 
 def history(layout):
@@ -46,6 +53,29 @@ def walk(layout, rows):
     return lambda: sum(row["points"] for page in pages for row in page)
 
 
+def ask(layout, work, *pairs):
+    """Work of the section `shapes`, with that section's parameters and answers."""
+    given = dict(pair.split("=", 1) for pair in pairs)
+    query = table_of(layout).query(
+        eq=dict([given["eq"].split("=")]),
+        sort=given.get("sort"),
+        max_age=given.get("max_age"),
+        progress=False,
+    )
+    if work == "page":
+        page = query.page(size=int(given["size"]))
+        return lambda: sum(row["id"] for row in page)
+    if work == "count":
+        count = query.count()
+        return lambda: int(count)
+    if work == "summary":
+        groups = query.summary(by=given["by"], sum=given["sum"])
+        return lambda: int(sum(group["sum(amount)"] for group in groups) * 100)
+    file = Path(layout).with_suffix(".python.csv")
+    query.export(file, force=True)
+    return lambda: file.read_bytes().count(b"\n")
+
+
 def peak_memory():
     kilobytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     return lambda: int(kilobytes) * 1024
@@ -68,21 +98,21 @@ def session():
     return started
 
 
-def spark(layout, _):
-    reader = session().read.format("hbpage").options(store=ADDRESS, layout=layout, select="points")
-    [[total]] = reader.load().groupBy().sum("points").collect()
+def spark(*pairs):
+    options = dict(pair.split("=", 1) for pair in pairs)
+    frame = session().read.format("hbpage").options(select="points", **options).load()
+    [[total]] = frame.groupBy().sum("points").collect()
     return lambda: total
 
 
-def table_input_format(layout, _):
+def table_input_format(table):
     context = session().sparkContext
-    total = context._jvm.SparkSum.points(
-        context._jsc, urlsplit(ADDRESS).port, STORE.table(layout).name
-    )
+    total = context._jvm.SparkSum.points(context._jsc, urlsplit(ADDRESS).port, table)
     return lambda: total
 
 
-WORK = {f.__name__: f for f in [to_arrow, stream, walk, peak_memory, spark, table_input_format]}
+WORKS = [to_arrow, stream, walk, ask, peak_memory, spark, table_input_format]
+WORK = {work.__name__: work for work in WORKS}
 
 # Spark's JVM inherits standard output, and must not write among the replies.
 with os.fdopen(os.dup(1), "w") as replies:

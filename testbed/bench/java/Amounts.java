@@ -21,34 +21,47 @@ record Amounts(Scans scans) {
   private static final byte[] STATUS = Bytes.toBytes("status");
   private static final Comparator<Ranked> BY_AMOUNT = Comparator.comparing(Ranked::amount);
 
-  private record Ranked(BigDecimal amount, byte[] key) {}
+  record Ranked(BigDecimal amount, byte[] key) {}
 
   /** The page of the greatest amounts: a heap for each region, and then one multi-get. */
   List<Result> greatest(Shape shape) throws IOException, InterruptedException, ExecutionException {
-    Scan scan = new Scan().addColumn(Event.FAMILY, AMOUNT);
-    List<Get> gets =
-        scans.inParallel(shape, scan, Amounts::heap).stream()
-            .flatMap(PriorityQueue::stream)
-            .sorted(BY_AMOUNT.reversed())
-            .limit(Scans.PAGE)
-            .map(ranked -> new Get(ranked.key()))
-            .toList();
+    List<byte[]> keys = greatestKeys(scans.inParallel(shape, amounts(), Amounts::heap));
     try (Table table = scans.connection().getTable(shape.table())) {
-      return List.of(table.get(gets));
+      return List.of(table.get(keys.stream().map(Get::new).toList()));
     }
   }
 
   Map<String, Total> byStatus(Shape shape)
       throws IOException, InterruptedException, ExecutionException {
-    Scan scan = new Scan().addColumn(Event.FAMILY, AMOUNT).addColumn(Event.FAMILY, STATUS);
+    return merged(scans.inParallel(shape, amountsAndStatuses(), Amounts::totals));
+  }
+
+  static Scan amounts() {
+    return new Scan().addColumn(Event.FAMILY, AMOUNT);
+  }
+
+  static Scan amountsAndStatuses() {
+    return amounts().addColumn(Event.FAMILY, STATUS);
+  }
+
+  static List<byte[]> greatestKeys(List<PriorityQueue<Ranked>> heaps) {
+    return heaps.stream()
+        .flatMap(PriorityQueue::stream)
+        .sorted(BY_AMOUNT.reversed())
+        .limit(Scans.PAGE)
+        .map(Ranked::key)
+        .toList();
+  }
+
+  static Map<String, Total> merged(List<Map<String, Total>> parts) {
     Map<String, Total> totals = new TreeMap<>();
-    for (Map<String, Total> part : scans.inParallel(shape, scan, Amounts::totals)) {
+    for (Map<String, Total> part : parts) {
       part.forEach((status, total) -> totals.merge(status, total, Total::plus));
     }
     return totals;
   }
 
-  private static PriorityQueue<Ranked> heap(ResultScanner scanner) {
+  static PriorityQueue<Ranked> heap(ResultScanner scanner) {
     PriorityQueue<Ranked> heap = new PriorityQueue<>(BY_AMOUNT);
     for (Result row : scanner) {
       BigDecimal amount = new BigDecimal(Event.text(row.rawCells()[0]));
@@ -62,12 +75,12 @@ record Amounts(Scans scans) {
     return heap;
   }
 
-  private static Map<String, Total> totals(ResultScanner scanner) {
+  static Map<String, Total> totals(ResultScanner scanner) {
     Map<String, Total> totals = new HashMap<>();
     for (Result row : scanner) {
       Cell[] cells = row.rawCells();
       Total one = new Total(1, new BigDecimal(Event.text(cells[0])));
-      totals.merge(Event.text(cells[1]), one, Total::plus);
+      totals.merge(Event.text(cells[cells.length - 1]), one, Total::plus);
     }
     return totals;
   }

@@ -27,6 +27,8 @@ public final class Peer {
   private final Writes writes;
   private final WideRow wideRow;
   private final Prices prices;
+  private final Snapshots snapshots;
+  private SnapshotScans snapshot;
   private Phoenix phoenix;
 
   private Peer(String zooKeeperPort) throws Exception {
@@ -40,6 +42,7 @@ public final class Peer {
     writes = new Writes(connection);
     wideRow = new WideRow(connection, writes);
     prices = new Prices(connection);
+    snapshots = new Snapshots(connection, writes);
   }
 
   public static void main(String[] args) {
@@ -69,7 +72,11 @@ public final class Peer {
     if (words[0].equals("server-port")) {
       return number(() -> serverPort(Integer.parseInt(words[1])));
     }
+    if (words[0].startsWith("snapshot-")) {
+      return fromSnapshot(words);
+    }
     Shape shape = Shape.parse(words[1]);
+    boolean encoded = words[words.length - 1].equals("encoded");
     boolean reversed = words[words.length - 1].equals("reversed");
     return switch (words[0]) {
       case "limit" -> rows(() -> scans.walk(shape, Integer.parseInt(words[2]), reversed, false));
@@ -100,7 +107,29 @@ public final class Peer {
       case "phoenix-by-index" ->
           timed(() -> phoenix().byIndex(shape, Integer.parseInt(words[2])), Event::digest);
       case "phoenix-count" -> number(() -> phoenix().count(shape));
+      case "create-families" ->
+          number(() -> snapshots.create(shape, Integer.parseInt(words[2]), encoded));
+      case "fill-files" ->
+          number(() -> snapshots.fill(shape, Integer.parseInt(words[2]), encoded, words[3]));
+      case "change-notes" -> number(() -> snapshots.changeNotes(shape, Integer.parseInt(words[2])));
+      case "take" -> number(() -> snapshots.take(shape, words[2]));
       default -> number(() -> prepare(words[0], shape));
+    };
+  }
+
+  /** Opens a snapshot, or reads the one that was opened last. */
+  private String fromSnapshot(String[] words) throws Exception {
+    if (words[0].equals("snapshot-open")) {
+      Configuration settings = connection.getConfiguration();
+      snapshot = new SnapshotScans(settings, scans.threads(), words[1], words[2], words[3]);
+      return number(() -> 0L);
+    }
+    int way = Integer.parseInt(words[1]);
+    return switch (words[0]) {
+      case "snapshot-count" -> number(() -> snapshot.count(way));
+      case "snapshot-sums" -> timed(() -> snapshot.byStatus(way), Total::digest);
+      case "snapshot-top" -> number(() -> snapshot.greatest(way));
+      default -> throw new IllegalArgumentException("unknown work: " + words[0]);
     };
   }
 

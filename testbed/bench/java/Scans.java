@@ -116,6 +116,11 @@ record Scans(Connection connection, ExecutorService threads) {
             });
       }
     }
+    return all(threads, scans);
+  }
+
+  static <T> List<T> all(ExecutorService threads, List<Callable<T>> scans)
+      throws InterruptedException, ExecutionException {
     List<T> parts = new ArrayList<>();
     for (Future<T> part : threads.invokeAll(scans)) {
       parts.add(part.get());
@@ -140,7 +145,7 @@ record Scans(Connection connection, ExecutorService threads) {
     return rows;
   }
 
-  private static long count(ResultScanner scanner) {
+  static long count(ResultScanner scanner) {
     long rows = 0;
     for (Result ignored : scanner) {
       rows++;

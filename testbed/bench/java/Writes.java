@@ -12,6 +12,7 @@ import org.apache.hadoop.hbase.TableName;
 import org.apache.hadoop.hbase.client.Admin;
 import org.apache.hadoop.hbase.client.BufferedMutator;
 import org.apache.hadoop.hbase.client.BufferedMutatorParams;
+import org.apache.hadoop.hbase.client.ColumnFamilyDescriptor;
 import org.apache.hadoop.hbase.client.ColumnFamilyDescriptorBuilder;
 import org.apache.hadoop.hbase.client.CompactionState;
 import org.apache.hadoop.hbase.client.Connection;
@@ -33,13 +34,15 @@ record Writes(Connection connection) {
   }
 
   private void create(Shape shape, int ttlSeconds) throws IOException {
+    var family = ColumnFamilyDescriptorBuilder.newBuilder(Event.FAMILY).setTimeToLive(ttlSeconds);
+    create(shape, List.of(family.build()));
+  }
+
+  void create(Shape shape, List<ColumnFamilyDescriptor> families) throws IOException {
     drop(shape);
     TableDescriptor table =
         TableDescriptorBuilder.newBuilder(shape.table())
-            .setColumnFamily(
-                ColumnFamilyDescriptorBuilder.newBuilder(Event.FAMILY)
-                    .setTimeToLive(ttlSeconds)
-                    .build())
+            .setColumnFamilies(families)
             .setSplitEnabled(false)
             .setValue("hbase.hstore.compaction.min", "100")
             .setValue("hbase.hstore.compaction.max", "100")

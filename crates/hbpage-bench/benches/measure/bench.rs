@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use hbpage::Store;
@@ -12,10 +13,29 @@ use tokio::runtime::Runtime;
 
 use crate::Options;
 use crate::binary::Binary;
-use crate::data::{LOADED_BY_JAVA, PHOENIX, Shape};
+use crate::data::{PHOENIX, Shape};
 use crate::library::Library;
 use crate::peer::Peer;
 use crate::race::{Rounds, Sample};
+
+/// Where a table is read: in a store, or in a snapshot under a root directory.
+#[derive(Clone)]
+pub struct Place {
+    pub address: String,
+    pub snapshot: Option<String>,
+    /// What a process needs in its environment to reach the files.
+    pub variables: Vec<(String, String)>,
+}
+
+impl Place {
+    pub fn at(address: &str) -> Self {
+        Self {
+            address: address.into(),
+            snapshot: None,
+            variables: Vec::new(),
+        }
+    }
+}
 
 pub struct Bench<'a> {
     options: &'a Options,
@@ -47,25 +67,32 @@ impl<'a> Bench<'a> {
 
     /// Loads each table once in the cluster's life, and reads it into the block cache.
     /// A table that cannot be loaded fails only the work that reads it.
-    pub fn load_missing_tables(&self) -> Result<()> {
-        let loaded = self.options.cluster.join("loaded");
-        fs::create_dir_all(&loaded)?;
-        let by_java = LOADED_BY_JAVA.map(|shape| (shape, "fill", "read"));
-        for (shape, fill, read) in
-            by_java
-                .into_iter()
-                .chain([(PHOENIX, "phoenix-fill", "phoenix-count")])
-        {
-            let marker = loaded.join(shape.to_string());
-            if !marker.exists() {
-                eprintln!("loading {}", shape.table);
-                let filled = self.java.ask(&[&fill, &shape]);
-                match filled.and_then(|_| self.java.run(&[&read, &shape], shape.users * shape.rows))
-                {
-                    Ok(_) => fs::write(marker, "")?,
-                    Err(error) => eprintln!("{} was not loaded: {error:#}", shape.table),
-                }
+    pub fn load_missing(&self, tables: &[Shape]) {
+        for shape in tables {
+            let (fill, read) = match shape.table == PHOENIX.table {
+                true => ("phoenix-fill", "phoenix-count"),
+                false => ("fill", "read"),
+            };
+            let loaded = self.once(&shape.to_string(), || {
+                self.java.ask(&[&fill, shape])?;
+                self.java.run(&[&read, shape], shape.users * shape.rows)?;
+                Ok(())
+            });
+            if let Err(error) = loaded {
+                eprintln!("{} was not loaded: {error:#}", shape.table);
             }
+        }
+    }
+
+    /// Does the loading of this name, unless it has succeeded on this cluster before.
+    pub fn once(&self, name: &str, load: impl FnOnce() -> Result<()>) -> Result<()> {
+        let loaded = self.options.cluster.join("loaded");
+        if !loaded.join(name).exists() {
+            let started = Instant::now();
+            load()?;
+            eprintln!("loading {name} took {:.0?}", started.elapsed());
+            fs::create_dir_all(&loaded)?;
+            fs::write(loaded.join(name), "")?;
         }
         Ok(())
     }
@@ -92,35 +119,65 @@ impl<'a> Bench<'a> {
         &self.options.store
     }
 
+    /// The cluster's root directory, which holds its snapshots.
+    pub fn root_directory(&self) -> PathBuf {
+        self.options.cluster.join("root")
+    }
+
+    pub fn live(&self) -> Place {
+        Place::at(self.address())
+    }
+
+    pub fn snapshot(&self, name: &str) -> Place {
+        Place {
+            snapshot: Some(name.into()),
+            ..Place::at(&format!("file://{}", self.root_directory().display()))
+        }
+    }
+
+    pub fn open(&self, place: &Place) -> Result<Store> {
+        let mut store = Store::builder().address(&place.address);
+        if let Some(name) = &place.snapshot {
+            store = store.snapshot(name);
+        }
+        Ok(self.runtime.block_on(async { store.open() })?)
+    }
+
     pub fn library(&self, shape: Shape) -> Result<Library<'_>> {
         Library::new(&self.runtime, &self.store, shape)
     }
 
     pub fn binary(&self, shape: Shape) -> Result<Binary> {
-        self.binary_on(self.address(), shape)
+        self.binary_on(&self.live(), shape)
     }
 
-    pub fn binary_on(&self, store: &str, shape: Shape) -> Result<Binary> {
-        Binary::new(
-            self.options.programs.join("hbpage"),
-            store,
-            self.scratch.path(),
-            shape,
-        )
+    pub fn binary_on(&self, place: &Place, shape: Shape) -> Result<Binary> {
+        let program = self.options.programs.join("hbpage");
+        Binary::new(program, place, self.scratch.path(), shape)
+    }
+
+    /// The binary of release 6661208, if there is one.
+    pub fn earlier_binary(&self, place: &Place, shape: Shape) -> Result<Option<Binary>> {
+        let built = self.options.programs.join("6661208/target/bench/hbpage");
+        let program = self.options.earlier.clone();
+        (program.or(built.exists().then_some(built)))
+            .map(|program| Binary::new(program, place, self.scratch.path(), shape))
+            .transpose()
     }
 
     pub fn new_java(&self, with_phoenix: bool, flags: &[&str]) -> Result<Peer> {
         java_peer(self.options, with_phoenix, flags)
     }
 
-    pub fn new_python(&self) -> Result<Peer> {
+    pub fn new_python(&self, place: &Place) -> Result<Peer> {
         let Options { root, programs, .. } = self.options;
         Peer::spawn(
             Command::new(root.join("target/python-env/bin/python"))
                 .env("PYTHONPATH", programs.join("python"))
                 .arg(root.join("testbed/bench/peer.py"))
-                .arg(self.address())
-                .arg(programs),
+                .arg(programs)
+                .arg(&place.address)
+                .args(&place.snapshot),
         )
     }
 

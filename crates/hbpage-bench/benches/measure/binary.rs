@@ -9,7 +9,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::data::{self, PAGE, Shape, Text, user_name};
+use crate::bench::Place;
+use crate::data::{self, Event, PAGE, Shape, Text, user_name};
 use crate::library::offsets_near;
 use crate::race::{Sample, check};
 
@@ -18,7 +19,7 @@ const REPEATS: u64 = 10;
 
 pub struct Binary {
     program: PathBuf,
-    store: String,
+    place: Place,
     scratch: PathBuf,
     layout: PathBuf,
     shape: Shape,
@@ -27,12 +28,12 @@ pub struct Binary {
 }
 
 impl Binary {
-    pub fn new(program: PathBuf, store: &str, scratch: &Path, shape: Shape) -> Result<Self> {
+    pub fn new(program: PathBuf, place: &Place, scratch: &Path, shape: Shape) -> Result<Self> {
         let layout = scratch.join(shape.table).with_extension("toml");
         fs::write(&layout, shape.layout())?;
         Ok(Self {
             program,
-            store: store.into(),
+            place: place.clone(),
             scratch: scratch.into(),
             layout,
             shape,
@@ -47,12 +48,22 @@ impl Binary {
         Ok(Self { user, ..self })
     }
 
+    pub fn layout_file(&self) -> &Path {
+        &self.layout
+    }
+
     pub fn command(&self, subcommand: &str) -> Command {
         let mut command = Command::new(&self.program);
         command
             .arg(subcommand)
             .arg(&self.layout)
-            .args(["--store", &self.store]);
+            .args(["--store", &self.place.address]);
+        command.args(
+            self.place
+                .snapshot
+                .iter()
+                .flat_map(|name| ["--snapshot", name]),
+        );
         command.arg("--cache-dir").arg(self.scratch.join("maps"));
         command
     }
@@ -103,19 +114,63 @@ impl Binary {
 
     /// The same from the shared page map. It fails if a process has left a map of its own.
     pub fn uncached_jumps(&self, depth: u64) -> Result<Sample> {
-        let maps = self.scratch.join("maps");
-        if maps.exists() {
-            fs::remove_dir_all(&maps)?;
-        }
+        let maps = self.forget_maps()?;
         let sample = self.mapped_jumps(depth)?;
         ensure!(!maps.exists(), "the shared page map was not used");
         Ok(sample)
     }
 
+    /// Empties the cache directory, and gives its path.
+    fn forget_maps(&self) -> Result<PathBuf> {
+        let maps = self.scratch.join("maps");
+        if maps.exists() {
+            fs::remove_dir_all(&maps)?;
+        }
+        Ok(maps)
+    }
+
+    /// Runs a query of the user's history with no cache, and gives what it printed too.
+    fn afresh(&self, subcommand: &str, flags: &[&str]) -> Result<(Sample, String)> {
+        self.forget_maps()?;
+        self.watch(self.query(subcommand).args(flags))
+    }
+
+    pub fn first_jump(&self, offset: u64) -> Result<Sample> {
+        let flags = ["--format", "json", "--offset", &offset.to_string()];
+        let (sample, page) = self.afresh("page", &flags)?;
+        self.check_page(&page, offset)?;
+        Ok(sample)
+    }
+
+    /// The first page by the greatest amounts, which must hold the `expected` events.
+    pub fn greatest(&self, expected: &[Event]) -> Result<Sample> {
+        let flags = ["--format", "jsonl", "--sort", "amount:desc"];
+        let (sample, page) = self.afresh("page", &flags)?;
+        let is_right = page.lines().eq(expected.iter().map(Event::json));
+        ensure!(is_right, "wrong sorted page: {page}");
+        Ok(sample)
+    }
+
+    /// `expected` is [`Shape::sums_by_status`].
+    pub fn sums(&self, expected: u64) -> Result<Sample> {
+        let flags = ["--format", "csv", "--by", "status", "--sum", "amount"];
+        let (sample, printed) = self.afresh("summary", &flags)?;
+        let (_header, groups) = printed.split_once('\n').unwrap_or_default();
+        let answer = checksum(groups.replace(',', " ").as_bytes())?;
+        check("a printed summary", answer, expected)?;
+        Ok(sample)
+    }
+
+    /// The differences from an older snapshot, as a CSV file that must have this checksum.
+    pub fn diff(&self, old_snapshot: &str, expected: u64) -> Result<Sample> {
+        let flags = ["--old-snapshot", old_snapshot];
+        self.write_file("diff", "diff.csv", &flags, checksum, expected)
+    }
+
     pub fn index_command(&self, action: &str) -> Command {
         let mut command = Command::new(&self.program);
         command
-            .args(["index", action, "--store", &self.store])
+            .args(["index", action, "--store", &self.place.address])
             .arg(&self.layout);
         command
     }
@@ -125,7 +180,7 @@ impl Binary {
     }
 
     pub fn count(&self) -> Result<Sample> {
-        let (sample, printed) = self.watch(&self.query("count"))?;
+        let (sample, printed) = self.afresh("count", &[])?;
         check("a printed count", printed.trim().parse()?, self.shape.rows)?;
         Ok(sample)
     }
@@ -138,8 +193,20 @@ impl Binary {
         answer: fn(File) -> Result<u64>,
         expected: u64,
     ) -> Result<Sample> {
+        self.write_file("export", name, flags, answer, expected)
+    }
+
+    fn write_file(
+        &self,
+        subcommand: &str,
+        name: &str,
+        flags: &[&str],
+        answer: fn(File) -> Result<u64>,
+        expected: u64,
+    ) -> Result<Sample> {
         let file = self.scratch.join(name);
-        let (sample, _) = self.watch(self.query("export").args(flags).arg("--out").arg(&file))?;
+        let mut command = self.query(subcommand);
+        let (sample, _) = self.watch(command.args(flags).args(["--force", "--out"]).arg(&file))?;
         check(
             &format!("the export {name}"),
             answer(File::open(&file)?)?,
@@ -168,6 +235,7 @@ impl Binary {
     fn watch(&self, command: &Command) -> Result<(Sample, String)> {
         let usage = self.scratch.join("usage");
         let mut time = Command::new("time");
+        time.envs(self.place.variables.clone());
         time.args(["-f", "%U %S %M", "-o"]).arg(&usage);
         let (seconds, printed) = run(time.arg(command.get_program()).args(command.get_args()))?;
         let usage = fs::read_to_string(usage)?;
@@ -191,7 +259,8 @@ impl Binary {
     }
 }
 
-fn run(command: &mut Command) -> Result<(f64, String)> {
+/// Gives the seconds that it took, and what it printed.
+pub fn run(command: &mut Command) -> Result<(f64, String)> {
     let started = Instant::now();
     let output = command.output();
     let seconds = started.elapsed().as_secs_f64();

@@ -1,6 +1,7 @@
 //! The tables, and the formula that gives every row. `Event.java` holds the same formula.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Write};
 
@@ -14,7 +15,7 @@ const START_SECONDS: u64 = 1_704_067_200;
 const KEY_LEN: usize = 36;
 /// Events between one pause of a history and the next.
 const BURST: u64 = 20_000;
-const FIELDS: [&str; 8] = [
+pub const FIELDS: [&str; 8] = [
     "user", "at", "id", "amount", "kind", "note", "points", "status",
 ];
 
@@ -58,10 +59,6 @@ pub const BURSTY: Shape = Shape {
 pub const USERS: Shape = Shape::many("bench_users", 1000, 1000, 3600);
 pub const DAYS: Shape = Shape::many("bench_days", 200, 10_000, 3600);
 pub const CROWD: Shape = Shape::many("bench_crowd", 100_000, 5, DAY_SECONDS);
-
-pub const LOADED_BY_JAVA: [Shape; 10] = [
-    HISTORY, SINGLE, SALTED, LIVE, BUCKETS, TENFOLD, BURSTY, USERS, DAYS, CROWD,
-];
 
 impl Shape {
     pub const fn history(table: &'static str, buckets: u64, regions: u64) -> Self {
@@ -176,6 +173,19 @@ status = {{ type = "text", column = "d:status" }}
         (places.into_iter()).flat_map(move |(_, place)| self.events(0, place, 1, false))
     }
 
+    /// The checksum of a line `status rows sum` for each status of the first user's history.
+    pub fn sums_by_status(self) -> u64 {
+        let mut totals = BTreeMap::<_, (u64, u64)>::new();
+        for event in self.events(0, 0, self.rows, false) {
+            let (rows, cents) = totals.entry(event.status()).or_default();
+            (*rows, *cents) = (*rows + 1, *cents + event.cents());
+        }
+        let lines = totals.into_iter().map(|(status, (rows, cents))| {
+            format!("{status} {rows} {}.{:02}\n", cents / 100, cents % 100)
+        });
+        crc32fast::hash(String::from_iter(lines).as_bytes()).into()
+    }
+
     /// The first user's first key, the keys at which regions start, and a key past the last.
     pub fn region_bounds(self) -> Vec<String> {
         let starts = (0..self.regions)
@@ -264,7 +274,12 @@ impl Event {
         self.mix % 10_000
     }
 
-    fn values(&self) -> [String; 8] {
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// As a CSV file spells them.
+    pub fn values(&self) -> [String; 8] {
         let mix = self.mix;
         [
             user_name(self.user),

@@ -70,9 +70,14 @@ impl<'a> Library<'a> {
 
     /// The cost of a page, over a walk by cursor from the first.
     pub fn walk(&self, pages: u64) -> Result<Sample> {
+        self.walk_from(At::First, 0, pages)
+    }
+
+    /// The same from the page at `at`, which begins `offset` rows in.
+    pub fn walk_from(&self, at: At, offset: u64, pages: u64) -> Result<Sample> {
         let (table, query) = (self.table.clone(), self.query.clone());
         let (seconds, walked) = self.timed(async move {
-            let mut walked = vec![table.page(&query, At::First).await?];
+            let mut walked = vec![table.page(&query, at).await?];
             for _ in 1..pages {
                 let next = walked.last_mut().and_then(|page| page.next.take());
                 let next = At::Cursor(next.context("the pages ended early")?);
@@ -81,7 +86,7 @@ impl<'a> Library<'a> {
             Ok(walked)
         })?;
         let rows = walked.iter().flat_map(|page| &page.rows);
-        self.check_rows(data::digest_rows(rows), 0, pages * PAGE)?;
+        self.check_rows(data::digest_rows(rows), offset, pages * PAGE)?;
         Ok(sample(seconds, walked.iter().map(|page| &page.stats)).per(pages))
     }
 

@@ -5,6 +5,7 @@ mod bench;
 mod binary;
 mod chart;
 mod data;
+mod http;
 mod library;
 mod peer;
 mod proxy;
@@ -35,6 +36,10 @@ struct Options {
     /// Print the sections' names, and measure nothing
     #[arg(long)]
     list: bool,
+    /// The `hbpage` binary of release 6661208, which the embedded store's targets are set against
+    /// [default: the one that `against 6661208` has built]
+    #[arg(long, value_name = "FILE")]
+    earlier: Option<PathBuf>,
     #[arg(long, hide = true)]
     root: PathBuf,
     #[arg(long, hide = true)]
@@ -63,11 +68,11 @@ fn main() -> Result<()> {
         named => named,
     };
     let bench = Bench::start(&options)?;
-    bench.load_missing_tables()?;
 
     let docs = options.root.join("docs");
     let (mut tables, mut failed) = (String::new(), Vec::new());
     for section in sections {
+        bench.load_missing(section.tables());
         let started = Instant::now();
         let lines = attempt("This section", || section.run(&bench));
         if lines.iter().any(Line::has_failed) {

@@ -1,8 +1,6 @@
 //! What a support desk asks of a history: the largest amounts, sums, and one date range after another.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use anyhow::Result;
 use hbpage::{At, SummaryRequest};
@@ -49,16 +47,7 @@ fn greatest(bench: &Bench, name: &str) -> Result<Vec<Line>> {
 }
 
 fn sums(bench: &Bench, name: &str) -> Result<Vec<Line>> {
-    let mut totals = BTreeMap::<_, (u64, u64)>::new();
-    for event in HISTORY.events(0, 0, HISTORY.rows, false) {
-        let (rows, cents) = totals.entry(event.status()).or_default();
-        (*rows, *cents) = (*rows + 1, *cents + event.cents());
-    }
-    let mut lines = String::new();
-    for (status, (rows, cents)) in totals {
-        writeln!(lines, "{status} {rows} {}.{:02}", cents / 100, cents % 100)?;
-    }
-    let expected = crc32fast::hash(lines.as_bytes()).into();
+    let expected = HISTORY.sums_by_status();
     let (history, request) = (
         bench.library(HISTORY)?,
         SummaryRequest::new().by("status").sum("amount"),

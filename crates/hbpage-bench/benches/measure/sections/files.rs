@@ -66,7 +66,8 @@ pub fn export(bench: &Bench) -> Result<Vec<Line>> {
             ONE_SCAN,
             java.cpu_seconds,
         )
-        .must(0.25),
+        .must(0.25)
+        .aim(0.15),
         Line::alone("Its peak memory", Unit::Bytes, ours.peak_bytes).must(EXPORT_MEMORY),
         Line::faster("In one region", single, "with `--jobs 1`", one_job).must(1.0),
         Line::within("In 8 buckets", salted, "in 4 regions", ours),
@@ -88,11 +89,7 @@ pub fn formats(bench: &Bench) -> Result<Vec<Line>> {
             checksum,
             expected_checksum(HISTORY, Text::JsonLines)?,
         ),
-        (
-            "csv.gz",
-            |file| checksum(flate2::read::MultiGzDecoder::new(file)),
-            csv,
-        ),
+        ("csv.gz", gzip_checksum, csv),
         ("csv.zst", |file| checksum(zstd::Decoder::new(file)?), csv),
         ("parquet", parquet_rows, HISTORY.rows),
         ("xlsx", xlsx_rows, 1 + HISTORY.rows),
@@ -111,7 +108,11 @@ pub fn formats(bench: &Bench) -> Result<Vec<Line>> {
     formats.into_iter().map(line).collect()
 }
 
-fn parquet_rows(file: File) -> Result<u64> {
+pub fn gzip_checksum(file: File) -> Result<u64> {
+    checksum(flate2::read::MultiGzDecoder::new(file))
+}
+
+pub fn parquet_rows(file: File) -> Result<u64> {
     Ok(SerializedFileReader::new(file)?
         .metadata()
         .file_metadata()
@@ -164,7 +165,9 @@ pub fn load(bench: &Bench) -> Result<Vec<Line>> {
             rows / ours.seconds,
             peer,
             rows / java.seconds,
-        ),
+        )
+        .must(1.0)
+        .aim(1.5),
         Line::cost(
             "Its CPU time for 200,000 rows",
             Unit::Seconds,

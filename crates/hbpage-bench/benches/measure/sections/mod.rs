@@ -10,12 +10,17 @@ mod pages;
 mod python;
 mod serve;
 mod settings;
+mod shapes;
+mod snapshots;
 mod untidy;
 mod wide;
 
 use anyhow::Result;
 
 use crate::bench::Bench;
+use crate::data::{
+    BUCKETS, BURSTY, CROWD, DAYS, HISTORY, LIVE, PHOENIX, SALTED, SINGLE, Shape, TENFOLD, USERS,
+};
 use crate::report::Line;
 
 /// How many rows lie before the deep page.
@@ -38,6 +43,8 @@ pub enum Section {
     Load,
     Tenfold,
     Python,
+    PythonTenfold,
+    Spark,
     Serve,
     Latency,
     Embedded,
@@ -46,6 +53,10 @@ pub enum Section {
     Changes,
     IndexTenfold,
     IndexRegions,
+    Snapshot,
+    SnapshotTenfold,
+    SnapshotRemote,
+    Shapes,
 }
 
 type Run = fn(&Bench) -> Result<Vec<Line>>;
@@ -57,6 +68,36 @@ impl Section {
 
     pub fn run(self, bench: &Bench) -> Result<Vec<Line>> {
         self.definition().1(bench)
+    }
+
+    /// The shared tables that it reads, which are loaded first.
+    pub fn tables(self) -> &'static [Shape] {
+        match self {
+            Self::Page => &[HISTORY, PHOENIX, SINGLE, SALTED, USERS],
+            Self::Count | Self::Jump => &[HISTORY, PHOENIX, SINGLE, SALTED],
+            Self::Reverse => &[HISTORY, PHOENIX],
+            Self::Map => &[HISTORY, SALTED, LIVE],
+            Self::Plan => &[DAYS, CROWD, BUCKETS],
+            Self::Untidy => &[BURSTY],
+            Self::Desk => &[HISTORY, PHOENIX, TENFOLD],
+            Self::Export => &[HISTORY, SINGLE, SALTED],
+            Self::Tenfold | Self::PythonTenfold | Self::IndexTenfold => &[HISTORY, TENFOLD],
+            Self::Python => &[HISTORY, BURSTY],
+            Self::Serve => &[USERS],
+            Self::Index => &[HISTORY, LIVE, PHOENIX],
+            Self::Changes => &[HISTORY, LIVE],
+            Self::Process | Self::Formats | Self::Latency | Self::Spark | Self::Snapshot => {
+                &[HISTORY]
+            }
+            Self::Wide
+            | Self::Load
+            | Self::Embedded
+            | Self::Old
+            | Self::IndexRegions
+            | Self::SnapshotTenfold
+            | Self::SnapshotRemote
+            | Self::Shapes => &[],
+        }
     }
 
     fn definition(self) -> (&'static str, Run) {
@@ -75,7 +116,16 @@ impl Section {
             Self::Formats => ("Exporting to other formats, in rows", files::formats),
             Self::Load => ("Loading from CSV, in rows", files::load),
             Self::Tenfold => ("Ten times the rows", settings::tenfold),
-            Self::Python => ("Python, Spark and parts", python::python),
+            Self::Python => ("Python and parts", python::python),
+            Self::PythonTenfold => ("Python, with ten times the rows", python::streaming),
+            Self::Spark => ("Spark's sum of a column, of a million rows", python::spark),
+            Self::Snapshot => ("A snapshot of a million rows", snapshots::local),
+            Self::SnapshotTenfold => ("A snapshot of ten times the rows", snapshots::tenfold),
+            Self::SnapshotRemote => ("A snapshot in HDFS and in S3", snapshots::remote),
+            Self::Shapes => (
+                "The widest gaps, over tables of many shapes",
+                shapes::shapes,
+            ),
             Self::Serve => ("64 clients of `hbpage serve`", serve::serve),
             Self::Latency => ("Through a proxy that adds 1 ms", settings::latency),
             Self::Old => ("HBase 0.94, with a million rows", old_release::measure),

@@ -102,7 +102,9 @@ pub fn page(bench: &Bench) -> Result<Vec<Line>> {
         )
         .must(3.0),
         Line::within("Next page, in one region", single, "the first page", first),
-        Line::within("Next page, in 8 buckets", salted, "the first page", first),
+        Line::within("Next page, in 8 buckets", salted, "in one region", single)
+            .must(3.0)
+            .aim(2.0),
         Line::within(
             "Next page, of one user in 1,000",
             one_of_many,

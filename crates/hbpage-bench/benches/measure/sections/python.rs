@@ -7,7 +7,8 @@ use hbpage::Query;
 
 use super::files::{ONE_SCAN, java_export};
 use super::pages::WALK;
-use crate::bench::Bench;
+use super::snapshots::{ENCODED_IN_FOUR, Files, PLAIN};
+use crate::bench::{Bench, Place};
 use crate::binary::expected_checksum;
 use crate::data::{BURSTY, CSV, HISTORY, PAGE, Shape, TENFOLD};
 use crate::peer::Peer;
@@ -16,19 +17,16 @@ use crate::report::{Line, Unit, attempt};
 
 const TO_ARROW: &str = "`to_arrow()`";
 const STREAMING: &str = "Streaming ten times the rows: memory above the interpreter's";
-const SPARK: &str = "Spark, sum of a column";
 const PARTS: &str = "Rows in the largest of 8 parts of a bursty history";
 
 pub fn python(bench: &Bench) -> Result<Vec<Line>> {
     let mut lines = attempt(TO_ARROW, || reading(bench));
-    lines.extend(attempt(STREAMING, || streaming(bench)));
-    lines.extend(attempt(SPARK, || spark(bench)));
     lines.extend(attempt(PARTS, || parts(bench)));
     Ok(lines)
 }
 
 /// Has `peer` do work that answers with the sum of the points of the first `rows` rows.
-fn sum(bench: &Bench, peer: &Peer, work: &str, shape: Shape, rows: u64) -> Result<Sample> {
+pub fn sum(bench: &Bench, peer: &Peer, work: &str, shape: Shape, rows: u64) -> Result<Sample> {
     let layout = bench.scratch("python.toml");
     std::fs::write(&layout, shape.layout())?;
     let points = shape.events(0, 0, rows, false).map(|event| event.points());
@@ -36,7 +34,7 @@ fn sum(bench: &Bench, peer: &Peer, work: &str, shape: Shape, rows: u64) -> Resul
 }
 
 fn reading(bench: &Bench) -> Result<Vec<Line>> {
-    let (python, history) = (bench.new_python()?, bench.library(HISTORY)?);
+    let (python, history) = (bench.new_python(&bench.live())?, bench.library(HISTORY)?);
     let csv = expected_checksum(HISTORY, CSV)?;
     let [ours, scan, read] = race(
         bench.rounds(1, 3),
@@ -58,14 +56,14 @@ fn reading(bench: &Bench) -> Result<Vec<Line>> {
         Line::faster(TO_ARROW, ours, ONE_SCAN, scan).must(2.5),
         Line::faster(TO_ARROW, ours, parallel, read).aim(1.0),
         Line::within("Next page as dicts", dicts, "the Rust library", library)
-            .must(2.0)
+            .must(1.5)
             .aim(1.3),
     ])
 }
 
-fn streaming(bench: &Bench) -> Result<Vec<Line>> {
+pub fn streaming(bench: &Bench) -> Result<Vec<Line>> {
     let growth = |shape: Shape| -> Result<f64> {
-        let python = bench.new_python()?;
+        let python = bench.new_python(&bench.live())?;
         let before = python.ask(&[&"peak_memory"])?.1;
         sum(bench, &python, "stream", shape, shape.rows)?;
         Ok((python.ask(&[&"peak_memory"])?.1 - before) as f64)
@@ -77,17 +75,34 @@ fn streaming(bench: &Bench) -> Result<Vec<Line>> {
     ])
 }
 
-fn spark(bench: &Bench) -> Result<Vec<Line>> {
-    let python = bench.new_python()?;
-    let [ours, theirs] = race(
+pub fn spark(bench: &Bench) -> Result<Vec<Line>> {
+    let python = bench.new_python(&bench.live())?;
+    let events = HISTORY.events(0, 0, HISTORY.rows, false);
+    let points = events.map(|event| event.points()).sum();
+    let ours = |place: &Place, shape: Shape| {
+        let mut options = vec![
+            format!("store={}", place.address),
+            format!("layout={}", bench.binary(shape)?.layout_file().display()),
+        ];
+        options.extend(place.snapshot.iter().map(|name| format!("snapshot={name}")));
+        python.run(&[&"spark", &options.join("\t")], points)
+    };
+    let (plain, encoded) = (PLAIN.load(bench)?, ENCODED_IN_FOUR.load(bench)?);
+    let [live, theirs, plain, encoded] = race(
         bench.rounds(1, 3),
         [
-            &|| sum(bench, &python, "spark", HISTORY, HISTORY.rows),
-            &|| sum(bench, &python, "table_input_format", HISTORY, HISTORY.rows),
+            &|| ours(&bench.live(), HISTORY),
+            &|| python.run(&[&"table_input_format", &HISTORY.table], points),
+            &|| ours(&plain, PLAIN.shape),
+            &|| ours(&encoded, ENCODED_IN_FOUR.shape),
         ],
     )?;
+    let line = |work: &str, ours| Line::faster(work, ours, "`TableInputFormat`", theirs);
+    let of_snapshot = |files: Files, ours| line(&format!("A snapshot: {files}"), ours).must(1.5);
     Ok(vec![
-        Line::faster(SPARK, ours, "`TableInputFormat`", theirs).aim(1.5),
+        line("The live table", live).aim(1.5),
+        of_snapshot(PLAIN, plain),
+        of_snapshot(ENCODED_IN_FOUR, encoded),
     ])
 }
 

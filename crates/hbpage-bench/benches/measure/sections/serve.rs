@@ -1,23 +1,18 @@
 //! Many clients walking pages at once, through the HTTP API and through the library.
 
-use std::fs::{self, File};
-use std::net::SocketAddr;
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use hbpage::{At, Table};
 use memchr::memmem;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
 use super::settings::FLAT;
 use crate::bench::Bench;
 use crate::data::{self, Event, PAGE, USERS, user_name};
+use crate::http::{Http, start_server};
 use crate::library::history_of;
-use crate::peer::Process;
 use crate::race::check;
 use crate::report::{Line, Unit, proc_bytes};
 
@@ -25,7 +20,7 @@ const CLIENTS: u64 = 64;
 const PAGES: u64 = USERS.rows / PAGE;
 
 pub fn serve(bench: &Bench) -> Result<Vec<Line>> {
-    let (server, address) = start_server(bench)?;
+    let (server, address) = start_server(bench, &bench.binary(USERS)?)?;
     let memory = || proc_bytes(&format!("/proc/{}/status", server.0.id()), "VmRSS");
     let table = bench.library(USERS)?.table;
     let of_rows = checksums(|events| data::digest(events.into_iter()));
@@ -59,7 +54,8 @@ pub fn serve(bench: &Bench) -> Result<Vec<Line>> {
             "the library, with 64 tasks",
             library_rate,
         )
-        .must(0.8),
+        .must(0.8)
+        .aim(0.9),
         Line::alone(
             &format!("Pages in {minute} s, with no error and none wrong"),
             Unit::Count,
@@ -74,23 +70,6 @@ pub fn serve(bench: &Bench) -> Result<Vec<Line>> {
         )
         .must(FLAT),
     ])
-}
-
-fn start_server(bench: &Bench) -> Result<(Process, SocketAddr)> {
-    let log = bench.scratch("serve.log");
-    let mut command = bench.binary(USERS)?.command("serve");
-    let server = Process::spawn(
-        command
-            .args(["--listen", "127.0.0.1:0"])
-            .stderr(File::create(&log)?),
-    )?;
-    for _ in 0..100 {
-        thread::sleep(Duration::from_millis(100));
-        if let Some((_, rest)) = fs::read_to_string(&log)?.split_once("Listening on http://") {
-            return Ok((server, rest.lines().next().unwrap_or_default().parse()?));
-        }
-    }
-    bail!("the server did not start: {}", fs::read_to_string(&log)?)
 }
 
 /// The checksum of every user's every page, worked out beforehand to keep the clients light.
@@ -148,46 +127,6 @@ impl Client for Table {
         )
         .await?;
         Ok((data::digest_rows(&page.rows), page.next))
-    }
-}
-
-/// The least that speaks HTTP/1.1 to this one server, since the clients share its cores.
-struct Http {
-    stream: BufReader<TcpStream>,
-    line: String,
-    body: Vec<u8>,
-}
-
-impl Http {
-    async fn connect(address: SocketAddr) -> Result<Self> {
-        let stream = BufReader::new(TcpStream::connect(address).await?);
-        Ok(Self {
-            stream,
-            line: String::new(),
-            body: Vec::new(),
-        })
-    }
-
-    async fn next_line(&mut self) -> Result<&str> {
-        self.line.clear();
-        self.stream.read_line(&mut self.line).await?;
-        Ok(self.line.trim_end())
-    }
-
-    async fn get(&mut self, target: &str) -> Result<&[u8]> {
-        let request = format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n");
-        self.stream.write_all(request.as_bytes()).await?;
-        let status = self.next_line().await?;
-        ensure!(status == "HTTP/1.1 200 OK", "{target} gave {status:?}");
-        let mut length = None;
-        while let Some((name, value)) = self.next_line().await?.split_once(": ") {
-            if name.eq_ignore_ascii_case("content-length") {
-                length = Some(value.parse()?);
-            }
-        }
-        self.body.resize(length.context("no Content-Length")?, 0);
-        self.stream.read_exact(&mut self.body).await?;
-        Ok(&self.body)
     }
 }
 

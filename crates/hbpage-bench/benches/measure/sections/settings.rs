@@ -6,11 +6,11 @@ use anyhow::Result;
 use hbpage::Store;
 
 use super::DEEP;
-use super::files::{EXPORT_MEMORY, ONE_SCAN, export_csv, java_export};
+use super::files::{EXPORT_MEMORY, ONE_SCAN, export_csv, gzip_checksum, java_export, parquet_rows};
 use super::jumps::{DISCARDING, PARALLEL_KEYS, discard, java_count};
 use super::pages::{WALK, java_walk};
-use crate::bench::Bench;
-use crate::binary::{expected_checksum, write_csv};
+use crate::bench::{Bench, Place};
+use crate::binary::{Binary, expected_checksum, write_csv};
 use crate::data::{CSV, HISTORY, TENFOLD};
 use crate::library::Library;
 use crate::proxy::{self, Proxy};
@@ -176,9 +176,10 @@ pub fn embedded(bench: &Bench) -> Result<Vec<Line>> {
         bench.scratch("history.db").display().to_string(),
     );
     write_csv(HISTORY, 0, &file)?;
-    let binary = bench.binary_on(&address, HISTORY)?;
+    let place = Place::at(&address);
+    let binary = bench.binary_on(&place, HISTORY)?;
     let load = binary.load(&file)?;
-    let store = bench.runtime.block_on(async { Store::open(&address) })?;
+    let store = bench.open(&place)?;
     let history = Library::new(&bench.runtime, &store, HISTORY)?;
     let (mapped, csv) = (history.mapped()?, expected_checksum(HISTORY, CSV)?);
     let [page, process, count, jump, mapped, export] = race(
@@ -193,7 +194,7 @@ pub fn embedded(bench: &Bench) -> Result<Vec<Line>> {
         ],
     )?;
     let time = |work, sample: Sample| Line::alone(work, Unit::Seconds, sample.seconds);
-    Ok(vec![
+    let mut lines = vec![
         time("Next page", page),
         time("A page as a whole process", process),
         time("Count", count),
@@ -201,5 +202,29 @@ pub fn embedded(bench: &Bench) -> Result<Vec<Line>> {
         time("Mapped jump with its total", mapped),
         time("`hbpage export` to CSV", export),
         time("`hbpage load` from CSV", load),
-    ])
+    ];
+    let sums = HISTORY.sums_by_status();
+    type Work<'a> = &'a dyn Fn(&Binary) -> Result<Sample>;
+    let on_all_cores: [(&str, Work); 3] = [
+        ("`hbpage summary` by status", &|binary| binary.sums(sums)),
+        ("`hbpage export` to `.csv.gz`", &|binary| {
+            binary.export("export.csv.gz", &[], gzip_checksum, csv)
+        }),
+        ("`hbpage export` to Parquet", &|binary| {
+            binary.export("export.parquet", &[], parquet_rows, HISTORY.rows)
+        }),
+    ];
+    let earlier = bench.earlier_binary(&place, HISTORY)?;
+    for (name, work) in on_all_cores {
+        let (rounds, ours) = (bench.rounds(0, 3), || work(&binary));
+        lines.push(match &earlier {
+            Some(earlier) => {
+                let [ours, theirs] = race(rounds, [&ours, &|| work(earlier)])?;
+                let line = Line::faster(name, ours, "release 6661208", theirs);
+                line.must(1.6).aim(2.5)
+            }
+            None => time(name, race(rounds, [&ours])?[0]),
+        });
+    }
+    Ok(lines)
 }
