@@ -99,7 +99,8 @@ impl FromStr for Format {
     }
 }
 
-/// How a text format is compressed. Needs the cargo feature `compression`.
+/// How a text format is compressed, which needs the cargo feature `compression`. Parquet takes
+/// only [`Compression::Zstd`], for its pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compression {

@@ -35,6 +35,7 @@ impl Options {
     }
 
     /// The compression of a text format. By default a file's name gives it, and a stream has none.
+    /// Inside Parquet, Zstandard takes the place of Snappy.
     pub fn compression(mut self, compression: Compression) -> Self {
         self.compression = Some(compression);
         self
@@ -95,20 +96,29 @@ impl Options {
         let compression = compression.unwrap_or(Compression::None);
         let is_delimited = matches!(format, Format::Csv | Format::Tsv);
         let is_no_escape = |c: char| !c.is_ascii_punctuation() || matches!(c, '"' | ',');
-        let refusal = if compression != Compression::None && !format.is_text() {
-            format!("{format} is compressed already: {compression} is for csv, tsv and jsonl")
+        let is_inside_parquet = (format, compression) == (Format::Parquet, Compression::Zstd)
+            && file.is_none_or(|it| Compression::of_file(it) == Compression::None);
+        let may_compress = format.is_text() || is_inside_parquet;
+        let refusal = if compression != Compression::None && !may_compress {
+            format!(
+                "{format} is compressed already: .gz and .zst are for csv, tsv and jsonl, and \
+                 parquet takes only <option:compress> zstd"
+            )
         } else if self.for_excel && !is_delimited {
-            format!("--for-excel is for csv and tsv: leave it out for {format}")
+            format!("<option:for_excel> is for csv and tsv: leave it out for {format}")
         } else if self.escape.is_some() && !is_delimited {
-            format!("--escape is for csv and tsv: leave it out for {format}")
+            format!("<option:escape> is for csv and tsv: leave it out for {format}")
         } else if self.escape.is_some() && self.for_excel {
-            "a spreadsheet knows no escapes: leave out --escape or --for-excel".to_owned()
+            "a spreadsheet knows no escapes: leave out <option:escape> or <option:for_excel>"
+                .to_owned()
         } else if self.escape.is_some_and(is_no_escape) {
-            "--escape must be an ASCII punctuation mark other than the quote and the comma".into()
+            "<option:escape> must be an ASCII punctuation mark other than the quote and the comma"
+                .into()
         } else if self.max_rate == Some(0) {
-            "--max-rate must be at least 1 row a second".to_owned()
+            "<option:max_rate> must be at least 1 row a second".to_owned()
         } else if self.resume && file.is_none() {
-            "only an export to a file can be resumed: name a file, or leave out --resume".to_owned()
+            "only an export to a file can be resumed: name a file, or leave out <option:resume>"
+                .to_owned()
         } else {
             return Ok(Encoding {
                 format,

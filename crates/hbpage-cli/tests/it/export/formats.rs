@@ -132,6 +132,16 @@ fn pyarrow_reads_parquet_with_its_types() {
             "b'c'|None|None|None|None|None|None|None|None",
         ]
     );
+    dir.sh("hbpage export kinds.toml --compress zstd --out zstd.parquet");
+    assert_eq!(
+        read_back(&dir, "zstd.parquet"),
+        read_back(&dir, "out.parquet")
+    );
+    let has_zstd_frame = |name| {
+        let bytes = std::fs::read(dir.path(name)).unwrap();
+        bytes.windows(4).any(|it| it == [0x28, 0xB5, 0x2F, 0xFD])
+    };
+    assert!(has_zstd_frame("zstd.parquet") && !has_zstd_frame("out.parquet"));
     dir.sh("hbpage export kinds.toml --eq id=z --format parquet --out - > none.parquet");
     assert_eq!(read_back(&dir, "none.parquet").trim_end(), types);
 }
