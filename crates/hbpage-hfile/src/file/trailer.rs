@@ -131,7 +131,8 @@ impl FileInfo {
             }
             Some(both) => (Input::new(both, 0).i64()?, Input::new(both, 8).i64()?),
         };
-        let compacted = Compacted::decode(value("COMPACTION_EVENT_KEY").unwrap_or_default());
+        let compacted = value("COMPACTION_EVENT_KEY").and_then(|it| it.strip_prefix(b"PBUF"));
+        let compacted = Compacted::decode(compacted.unwrap_or_default());
         let longest_tags = int("hfile.MAX_TAGS_LEN")?;
         let averages = [int("hfile.AVG_KEY_LEN")?, int("hfile.AVG_VALUE_LEN")?];
         Ok(Self {
