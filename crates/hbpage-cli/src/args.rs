@@ -15,12 +15,20 @@ use crate::term;
 #[derive(Args)]
 #[command(next_help_heading = "Store")]
 pub struct StoreArgs {
-    /// hbase+zk://zk1:2181,zk2:2181/hbase, hbase+rpc://host:16020, an hbase-site.xml, or an embedded
-    /// store ending in .db [env: HBPAGE_STORE] [default: hbpage.db]
+    /// hbase+zk://zk1:2181,zk2:2181/hbase, hbase+rpc://host:16020, an hbase-site.xml, an embedded
+    /// store ending in .db, or for --snapshot a root directory: file:///DIR, hdfs://… or s3://… [env: HBPAGE_STORE] [default: hbpage.db]
     #[arg(long, value_name = "ADDRESS")]
     pub store: Option<String>,
 
-    /// An HBase client setting, such as hbase.rpc.timeout=5000
+    /// Read this snapshot's files in place of the live table
+    #[arg(long, value_name = "NAME")]
+    pub snapshot: Option<String>,
+
+    /// Let a snapshot show cells that have an ACL of their own, which its files bypass
+    #[arg(long)]
+    pub ignore_cell_acls: bool,
+
+    /// An HBase or Hadoop client setting, such as hbase.rpc.timeout=5000
     #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = pair)]
     pub settings: Vec<(String, String)>,
 
@@ -37,6 +45,8 @@ impl StoreArgs {
     /// Adds flags that came later on the command line.
     pub fn extend(&mut self, later: Self) {
         self.store = later.store.or(self.store.take());
+        self.snapshot = later.snapshot.or(self.snapshot.take());
+        self.ignore_cell_acls |= later.ignore_cell_acls;
         self.settings.extend(later.settings);
         self.resolve.extend(later.resolve);
         self.cache_dir = later.cache_dir.or(self.cache_dir.take());
@@ -45,6 +55,8 @@ impl StoreArgs {
     pub fn words(&self) -> Vec<String> {
         let mut words = Words::default();
         words.flags("--store", &self.store);
+        words.flags("--snapshot", &self.snapshot);
+        (words.0).extend(self.ignore_cell_acls.then(|| "--ignore-cell-acls".into()));
         words.pairs("-D", &self.settings);
         words.pairs("--resolve", &self.resolve);
         words.flags("--cache-dir", self.cache_dir.as_deref().map(Path::display));

@@ -28,9 +28,8 @@ pub fn definition() -> clap::Command {
     let store_flags = || store_flags.get_arguments().cloned();
     Cli::command()
         .args(store_flags())
-        .mut_subcommands(|subcommand| subcommand.args(store_flags()))
-        .mut_subcommand("index", |index| {
-            index.mut_subcommands(|action| action.args(store_flags()))
+        .mut_subcommands(|subcommand| {
+            (subcommand.args(store_flags())).mut_subcommands(|action| action.args(store_flags()))
         })
         .mut_subcommand("export", |export| {
             let hidden = |flag: clap::Arg| flag.hide(true);

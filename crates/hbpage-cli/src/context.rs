@@ -37,9 +37,10 @@ impl Context {
         }
     }
 
-    /// The store as the flags and the environment describe it.
+    /// The store as the flags and the environment describe it, but for `--snapshot`.
     pub fn builder(&self) -> StoreBuilder {
         let mut builder = Store::builder().on_long_retry(|text| term::warn(text));
+        builder = builder.ignore_cell_acls(self.args.ignore_cell_acls);
         let from_environment = || variable("HBPAGE_STORE").map(|path| path.display().to_string());
         if let Some(address) = self.args.store.clone().or_else(from_environment) {
             builder = builder.address(address);
@@ -62,6 +63,10 @@ impl Context {
         self.maps_in_memory.store(true, Relaxed);
     }
 
+    pub fn reads_snapshot(&self) -> bool {
+        self.args.snapshot.is_some()
+    }
+
     pub fn open(&self) -> Result<Store> {
         self.open_once(false)
     }
@@ -75,7 +80,8 @@ impl Context {
         if let Some(store) = self.store.get() {
             return Ok(store.clone());
         }
-        let store = self.builder().create(create).open()?;
+        let builder = (self.args.snapshot.iter()).fold(self.builder(), StoreBuilder::snapshot);
+        let store = builder.create(create).open()?;
         Ok(self.store.get_or_init(|| store).clone())
     }
 

@@ -21,7 +21,20 @@ pub struct StoredTable {
 impl StoredTable {
     /// Plans the query. This does no I/O.
     pub fn source(&self, query: &Query) -> Result<Source> {
-        Source::new(self.backend.clone(), Plan::new(&self.layout, query)?, query)
+        Source::new(
+            self.backend_for(query)?,
+            Plan::new(&self.layout, query)?,
+            query,
+        )
+    }
+
+    /// The parts of a query are read apart, and must all see the same snapshot.
+    fn backend_for(&self, query: &Query) -> Result<Arc<dyn Backend>> {
+        let pinned = match &query.part {
+            Some(part) => self.backend.for_part(part.snapshot())?,
+            None => None,
+        };
+        Ok(pinned.unwrap_or_else(|| self.backend.clone()))
     }
 
     pub fn columns(&self, query: &Query) -> Result<Columns> {

@@ -29,7 +29,7 @@ pub enum ErrorKind {
     Record,
     /// The store's address or one of its settings is wrong.
     Config,
-    /// The table, or the embedded store's file, does not exist.
+    /// The table, the snapshot, or the embedded store's file does not exist.
     NotFound,
     /// The cluster refused the user's identity or permissions.
     Denied,
@@ -227,7 +227,7 @@ impl From<hbpage_common::Error> for Error {
         use hbpage_common::ErrorKind as Cause;
         let kind = match error.kind() {
             Cause::Config => ErrorKind::Config,
-            Cause::TableNotFound => ErrorKind::NotFound,
+            Cause::TableNotFound | Cause::SnapshotNotFound => ErrorKind::NotFound,
             Cause::NoSuchFamily => ErrorKind::Layout,
             Cause::Denied => ErrorKind::Denied,
             Cause::Unavailable | Cause::TableDisabled => ErrorKind::Unavailable,

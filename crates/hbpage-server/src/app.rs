@@ -1,6 +1,6 @@
 //! What all requests share.
 
-use hbpage::{Store, Table};
+use hbpage::{SnapshotInfo, Store, Table};
 
 use crate::access::Access;
 use crate::admission::{self, Admission};
@@ -19,7 +19,9 @@ pub(crate) struct App {
     pub(crate) memory: Memory,
     pub(crate) health: Health,
     pub(crate) metrics: Metrics,
+    /// For a snapshot, each request reads the [latest](Store::latest) in place of these.
     pub(crate) tables: Vec<Table>,
+    pub(crate) shows_snapshots: bool,
 }
 
 impl App {
@@ -51,6 +53,7 @@ impl App {
             ),
             health: Health::new(store),
             metrics: Metrics::new(),
+            shows_snapshots: (tables.iter()).any(|table| table.store().snapshot_name().is_some()),
             tables,
             settings,
         })
@@ -61,6 +64,32 @@ impl App {
             .iter()
             .map(|table| table.layout().table())
             .collect()
+    }
+
+    /// The table as one request sees it from start to end, and the snapshot that it is in, if any.
+    pub(crate) async fn latest(
+        &self,
+        table: &Table,
+    ) -> Result<(Table, Option<SnapshotInfo>), Problem> {
+        if !self.shows_snapshots {
+            return Ok((table.clone(), None));
+        }
+        let latest = async {
+            let store = table.store().latest().await?;
+            Ok((
+                store.table(table.layout().clone()),
+                store.snapshot_info().await?,
+            ))
+        };
+        Box::pin(latest).await.map_err(|error| self.problem(error))
+    }
+
+    /// A failure of the library's, as callers may see it.
+    pub(crate) fn problem(&self, error: hbpage::Error) -> Problem {
+        match self.scope {
+            Some(_) => Problem::from(error).discreet(),
+            None => error.into(),
+        }
     }
 
     pub(crate) fn table(&self, name: &str) -> Result<&Table, Problem> {

@@ -12,6 +12,7 @@ use http_body_util::{BodyExt, LengthLimitError, Limited};
 
 use crate::admission::{Slot, Work};
 use crate::app::App;
+use crate::middleware::SnapshotTime;
 use crate::parameters::Parameters;
 use crate::problem::{Code, Problem};
 use crate::route::Route;
@@ -59,9 +60,13 @@ impl FromRequest<Arc<App>> for Call {
             true => progress.within(share.clone()),
             false => progress,
         });
+        let (table, snapshot) = app.latest(table).await?;
+        if let Some((slot, snapshot)) = parts.extensions.get::<SnapshotTime>().zip(snapshot) {
+            slot.get_or_init(|| snapshot.created);
+        }
         Ok(Self {
             app: app.clone(),
-            table: table.clone(),
+            table,
             query,
             parameters,
             share,
@@ -86,10 +91,7 @@ impl Call {
 
     /// A failure of the library's, as this caller may see it.
     pub(crate) fn problem(&self, error: hbpage::Error) -> Problem {
-        match self.app.scope {
-            Some(_) => Problem::from(error).discreet(),
-            None => error.into(),
-        }
+        self.app.problem(error)
     }
 }
 

@@ -26,6 +26,9 @@ use crate::route::Route;
 /// nginx's status for a request that ended before its answer did.
 const HUNG_UP: u16 = 499;
 
+/// Where a handler notes when the snapshot that it reads was taken, for the answer's header.
+pub(crate) type SnapshotTime = Arc<std::sync::OnceLock<jiff::Timestamp>>;
+
 /// One client's connection.
 pub(crate) struct Connection {
     pub(crate) app: Arc<App>,
@@ -65,6 +68,10 @@ pub(crate) async fn answer(
         problem: None,
         stream_error: None,
     };
+    let snapshot_time = (record.connection.app.shows_snapshots).then(SnapshotTime::default);
+    if let Some(slot) = &snapshot_time {
+        request.extensions_mut().insert(slot.clone());
+    }
     let mut response = match record
         .connection
         .app
@@ -81,6 +88,9 @@ pub(crate) async fn answer(
     let headers = response.headers_mut();
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    if let Some(time) = snapshot_time.and_then(|slot| slot.get()?.to_string().parse().ok()) {
+        headers.insert("snapshot-created", time);
+    }
     record.problem = response.extensions_mut().remove();
     let status = response.status().as_u16();
     let is_streamed = response.body().size_hint().exact().is_none();

@@ -92,6 +92,11 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
         }));
     }
     match route {
+        Route::Tables if app.shows_snapshots => failures.extend([
+            ("404", "There is no such snapshot now."),
+            ("502", "The snapshot's files cannot be read."),
+            ("503", "The snapshot's files cannot be reached."),
+        ]),
         Route::Health => failures.push(("503", "The store does not answer.")),
         Route::Export => {
             failures.push((

@@ -209,6 +209,12 @@ pub trait Backend: Send + Sync {
 
     fn ping(&self) -> BoxFuture<'_, Result<()>>;
 
+    /// Fails if a part that was made on `snapshot`, or on a live table, is not for this store. A
+    /// snapshot gives the store to read the part from, which also checks the creation time.
+    fn for_part(&self, snapshot: Option<(&str, i64)>) -> Result<Option<Arc<dyn Backend>>> {
+        snapshot.map_or(Ok(None), |(name, _)| Err(part_of_snapshot(name)))
+    }
+
     /// The snapshot that this store reads, if it is one.
     #[cfg(feature = "snapshots")]
     fn snapshot(&self) -> Option<&crate::Snapshot> {
@@ -227,6 +233,12 @@ pub trait Backend: Send + Sync {
     fn admin(&self) -> Result<&dyn Admin> {
         Err(read_only())
     }
+}
+
+pub(crate) fn part_of_snapshot(name: &str) -> Error {
+    Error::request(format!(
+        "the part was made on the snapshot `{name:.200}`; name that one with <option:snapshot>"
+    ))
 }
 
 fn read_only() -> Error {

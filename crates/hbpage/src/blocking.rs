@@ -63,6 +63,32 @@ twins! { Store:
     close() -> ();
 }
 
+#[cfg(feature = "snapshots")]
+twins! { Store:
+    snapshots() -> Result<Vec<crate::SnapshotInfo>>;
+    snapshot_info() -> Result<Option<crate::SnapshotInfo>>;
+    take_snapshot(table: &str, name: &str, ttl: Option<std::time::Duration>) -> Result<()>;
+    drop_snapshot(name: &str) -> Result<()>;
+}
+
+#[cfg(feature = "snapshots")]
+impl Store {
+    /// See [`crate::Store::snapshot`].
+    pub fn snapshot(&self, name: &str) -> Result<Self> {
+        Ok(self.beside(self.inner.snapshot(name)?))
+    }
+
+    /// See [`crate::Store::live`].
+    pub fn live(&self) -> Result<Self> {
+        Ok(self.beside(self.inner.live()?))
+    }
+
+    /// See [`crate::Store::latest`].
+    pub fn latest(&self) -> Result<Self> {
+        Ok(self.beside(self.runtime.block_on(self.inner.latest())?))
+    }
+}
+
 twins! { Table:
     page(query: &Query, request: impl Into<PageRequest>) -> Result<Page>;
     count(query: &Query) -> Result<Count>;

@@ -28,6 +28,7 @@
 //! | `arrow` | rows as Arrow record batches |
 //! | `compression` | gzip and zstd files, in and out |
 //! | `parquet`, `xlsx` | those export formats |
+//! | `snapshots`, `hdfs`, `s3` | snapshots: on a local disk, and in HDFS or S3 |
 //! | `tls` | TLS to the cluster |
 
 pub mod blocking;
@@ -46,6 +47,8 @@ pub use hbpage_model::{
     escape_bytes, parse_duration, unescape_bytes,
 };
 pub use hbpage_store::{FamilyDescription, RegionDescription, TableDescription, TableInfo};
+#[cfg(feature = "snapshots")]
+pub use store::SnapshotInfo;
 pub use store::{Store, StoreBuilder};
 pub use table::Table;
 

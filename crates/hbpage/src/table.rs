@@ -21,7 +21,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Table {
     store: Store,
-    stored: StoredTable,
+    pub(crate) stored: StoredTable,
 }
 
 impl Table {
@@ -162,12 +162,16 @@ impl Table {
         // Parts are ranges of the table's own keys, which an index does not give in order.
         let source = self.stored.source(&query.clone().no_index(true))?;
         let cuts = scan::cuts(&source, count).await?;
-        Ok(Part::between(&self.stored.layout, query, &cuts))
+        let snapshot = self.store.snapshot_taken().await?;
+        Ok(Part::between(&self.stored.layout, query, &cuts, snapshot))
     }
 
     /// How the query would be read. This does no I/O.
     pub fn explain(&self, query: &Query) -> Result<Explanation> {
-        query.explain(&self.stored.layout)
+        match self.stored.backend.never_changes() {
+            true => query.clone().no_index(true).explain(self.layout()),
+            false => query.explain(self.layout()),
+        }
     }
 
     /// As [`explain`](Self::explain), and asks the store in which regions the query's index or page
@@ -320,7 +324,13 @@ impl Table {
         path: impl AsRef<Path>,
         options: &export::Options,
     ) -> Result<export::Summary> {
-        export::export(&self.stored, query, path, options).await
+        match options.takes_snapshot {
+            true => {
+                self.export_own_snapshot(query, path.as_ref(), options)
+                    .await
+            }
+            false => export::export(&self.stored, query, path, options).await,
+        }
     }
 
     /// The query's rows as a stream of bytes, CSV unless `options` say otherwise.

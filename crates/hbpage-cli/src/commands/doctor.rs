@@ -25,6 +25,14 @@ pub async fn run(args: Args, context: &Context) -> Result {
         )));
     }
     let store = context.open()?;
+    if store.is_root() || context.reads_snapshot() {
+        store.snapshot_info().await?;
+        store.ping().await?;
+        let (verdict, step) = ("ok", "files");
+        return Ok(term::print(format_args!(
+            "{verdict:<8} {step:<14} can be read"
+        ))?);
+    }
     let Some(client) = store.hbase() else {
         return Err(Failure::request(format!(
             "{} is an embedded store, with no connection to check; name a cluster with --store",

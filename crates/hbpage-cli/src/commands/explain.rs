@@ -7,7 +7,9 @@ pub async fn run(args: Question, context: &Context) -> Result {
     let (layout, query) = (args.layout.load()?, args.query.query());
     let mut explanation = query.explain(&layout)?;
     // The plan itself needs no store, so it is shown without one too.
-    if explanation.uses_stored_counts {
+    if context.reads_snapshot() {
+        explanation = context.open()?.table(layout).explain(&query)?;
+    } else if explanation.uses_stored_counts {
         match context.builder().open() {
             Ok(store) => explanation = store.table(layout).explain_live(&query).await?,
             Err(error) => explanation.note_unasked(&error),

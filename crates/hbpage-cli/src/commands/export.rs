@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use hbpage::export::{Chunks, Compression, Format, Meter, Options, Summary};
-use hbpage::{Layout, Progress, Query, Table};
+use hbpage::{Layout, Part, Progress, Query, Table};
 use indicatif::{HumanBytes, HumanDuration};
 
 use crate::args::{LayoutArgs, QueryArgs};
@@ -30,6 +30,9 @@ pub struct Args {
     /// Continue an export that was interrupted, or start it if there is none
     #[arg(long)]
     resume: bool,
+    /// Take a snapshot, export it and drop it; one that is interrupted keeps it for --resume
+    #[arg(long)]
+    take_snapshot: bool,
     /// Replace an existing file, and discard an unfinished export
     #[arg(long)]
     force: bool,
@@ -59,6 +62,7 @@ impl Args {
         let mut options = Options::new()
             .resume(self.resume)
             .force(self.force)
+            .take_snapshot(self.take_snapshot)
             .for_excel(self.for_excel)
             .misfit_columns(self.misfit_columns);
         if let Some(format) = self.format {
@@ -87,7 +91,11 @@ pub async fn run(args: Args, context: &Context) -> Result {
         ));
     }
     let (layout, query) = args.rows()?;
-    let table = context.open()?.table(layout);
+    let store = match query.part.as_ref().and_then(Part::snapshot) {
+        Some((name, _)) if !context.reads_snapshot() => context.open()?.snapshot(name)?,
+        _ => context.open()?,
+    };
+    let table = store.table(layout);
     let meter = Meter::default();
     let mut options = args.options();
     // Estimating the time left takes a read of its own.

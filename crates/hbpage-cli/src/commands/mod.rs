@@ -17,6 +17,7 @@ mod load;
 mod page;
 mod parts;
 mod serve;
+mod snapshot;
 mod summary;
 mod tables;
 mod update;
@@ -53,9 +54,11 @@ pub enum Command {
     Update(update::Args),
     /// Build and maintain a layout's indexes and its shared page map
     Index(index::Args),
+    /// Take, list and drop snapshots, which --snapshot then reads
+    Snapshot(snapshot::Args),
     /// Make a layout's table
     Create(create::Args),
-    /// List the store's tables with their families and regions, or describe one
+    /// List the store's tables with their families and regions, or describe one; for a root directory, list its snapshots
     Tables(tables::Args),
     /// Print a draft layout for a table, from a sample of its rows
     Infer(infer::Args),
@@ -84,6 +87,7 @@ impl Command {
             Self::Delete(args) => delete::run(args, context).await,
             Self::Update(args) => update::run(args, context).await,
             Self::Index(args) => index::run(args, context).await,
+            Self::Snapshot(args) => snapshot::run(args, context).await,
             Self::Create(args) => create::run(args, context).await,
             Self::Tables(args) => tables::run(args, context).await,
             Self::Infer(args) => infer::run(args, context).await,

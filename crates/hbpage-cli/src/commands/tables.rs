@@ -26,6 +26,9 @@ pub async fn run(args: Args, context: &Context) -> Result {
             Report::Text => print_description(table),
         };
     }
+    if store.is_root() {
+        return super::snapshot::list(&store, args.format).await;
+    }
     let tables = store.tables().await?;
     match args.format {
         Report::Json => term::print_json(&tables)?,

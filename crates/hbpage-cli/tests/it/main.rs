@@ -26,6 +26,7 @@ mod saved;
 mod secure;
 mod serve;
 mod settings;
+mod snapshots;
 mod sort;
 mod stopping;
 mod stores;

@@ -17,6 +17,7 @@ mod parquet;
 mod part;
 mod piece;
 mod pump;
+mod snapshot_note;
 mod stream;
 mod table;
 #[cfg(test)]
@@ -31,6 +32,7 @@ pub use format::{Compression, Format};
 pub use groups::write_groups;
 pub use meter::{Meter, Summary};
 pub use options::Options;
+pub use snapshot_note::SnapshotNote;
 pub use stream::Chunks;
 pub use table::{export, export_stream};
 

@@ -19,6 +19,8 @@ pub struct Options {
     pub(super) max_rate: Option<u64>,
     pub(super) force: bool,
     pub(super) resume: bool,
+    #[doc(hidden)]
+    pub takes_snapshot: bool,
     pub(super) meter: Option<Meter>,
 }
 
@@ -80,6 +82,13 @@ impl Options {
         self
     }
 
+    /// Takes a snapshot of the table, exports that, and drops it. An export that is interrupted keeps
+    /// its snapshot for three days, for [`resume`](Self::resume). Needs the feature `snapshots`.
+    pub fn take_snapshot(mut self, take: bool) -> Self {
+        self.takes_snapshot = take;
+        self
+    }
+
     /// Reports to `meter` while the export runs.
     pub fn progress(mut self, meter: Meter) -> Self {
         self.meter = Some(meter);
@@ -116,6 +125,11 @@ impl Options {
                 .into()
         } else if self.max_rate == Some(0) {
             "<option:max_rate> must be at least 1 row a second".to_owned()
+        } else if self.takes_snapshot {
+            // An export to a file has taken its snapshot by now, and cleared this.
+            "<option:take_snapshot> is only for an export to a file: name a file, or take a \
+             snapshot by name and read that"
+                .to_owned()
         } else if self.resume && file.is_none() {
             "only an export to a file can be resumed: name a file, or leave out <option:resume>"
                 .to_owned()

@@ -322,7 +322,7 @@ fn save(part: &File, mark: &Checkpoint, path: &Path) -> io::Result<()> {
     mark.save(path)
 }
 
-fn lock(path: &Path) -> io::Result<File> {
+pub(super) fn lock(path: &Path) -> io::Result<File> {
     let started = Instant::now();
     loop {
         let mut options = File::options();

@@ -232,7 +232,9 @@ mod tests {
     fn example(option: &QueryOption) -> String {
         let layout = Layout::raw("t").unwrap();
         match option.form {
-            _ if option.name == "part" => Part::between(&layout, &Query::new(), &[])[0].to_string(),
+            _ if option.name == "part" => {
+                Part::between(&layout, &Query::new(), &[], None)[0].to_string()
+            }
             Form::Text | Form::Time | Form::List | Form::Equalities => "_key=a".into(),
             Form::Flag | Form::Switch => "true".into(),
             Form::Number { .. } => "7".into(),
@@ -253,7 +255,7 @@ mod tests {
             assert_eq!(read, options, "{name}");
 
             let (layout, query) = (Layout::raw("t").unwrap(), Query::with_options(options));
-            let token = Part::between(&layout, &query, &[])[0].to_string();
+            let token = Part::between(&layout, &query, &[], None)[0].to_string();
             let held = token.parse::<Part>().unwrap().conditions(&layout).unwrap();
             assert_eq!((option.is_set)(&held), option.is_in_token(), "{name}");
             // Any caller of the server can make a token.

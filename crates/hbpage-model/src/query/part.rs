@@ -20,8 +20,8 @@ const VERSION: u8 = 1;
 /// A share of a query's rows, which another process or machine can read by itself.
 /// See `Table::parts`.
 ///
-/// It holds the layout's text, the query and a range of keys, and nothing about the store. As text,
-/// and through serde, it is one token that is safe in a shell and in a URL.
+/// It holds the layout's text, the query and a range of keys, and of the store only which snapshot
+/// it is. As text, and through serde, it is one token that is safe in a shell and in a URL.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
     whole: Arc<Whole>,
@@ -39,6 +39,9 @@ struct Whole {
     /// Empty for [`Layout::raw`].
     layout: String,
     fingerprint: String,
+    /// Its name and creation time, so that all parts read the same one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    snapshot: Option<(String, i64)>,
     #[serde(flatten)]
     options: QueryOptions,
 }
@@ -64,7 +67,12 @@ impl Part {
 
     /// The parts between ascending `cuts`, in the query's direction. They leave out no key.
     #[doc(hidden)]
-    pub fn between(layout: &Layout, query: &Query, cuts: &[Vec<u8>]) -> Vec<Self> {
+    pub fn between(
+        layout: &Layout,
+        query: &Query,
+        cuts: &[Vec<u8>],
+        snapshot: Option<(String, i64)>,
+    ) -> Vec<Self> {
         let mut options = QueryOptions::default();
         for option in OPTIONS.iter().filter(|option| option.is_in_token()) {
             (option.copy)(&mut options, query);
@@ -73,6 +81,7 @@ impl Part {
             table: layout.table().to_owned(),
             layout: layout.text().to_owned(),
             fingerprint: fingerprint(layout),
+            snapshot,
             options,
         });
         let cuts = || cuts.iter().map(|cut| Some(escape_bytes(cut)));
@@ -102,6 +111,13 @@ impl Part {
             "" => Layout::raw(table),
             text => Layout::parse(text)?.with_table(table),
         }
+    }
+
+    /// The snapshot that the part was made on: its name, and its creation time in milliseconds
+    /// since 1970. No other store reads the part.
+    pub fn snapshot(&self) -> Option<(&str, i64)> {
+        let (name, created) = self.whole.snapshot.as_ref()?;
+        Some((name, *created))
     }
 
     /// The query of this part's rows.
@@ -222,7 +238,12 @@ mod tests {
             .eq("_key", "a'b")
             .eq_null("_written")
             .reverse(true);
-        let parts = Part::between(&Layout::raw("t").unwrap(), &query, &[vec![0xFF, b'\\']]);
+        let parts = Part::between(
+            &Layout::raw("t").unwrap(),
+            &query,
+            &[vec![0xFF, b'\\']],
+            None,
+        );
         assert_eq!(parts.len(), 2);
         for part in parts {
             let token = part.to_string();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
-use hbpage::{Field, Layout};
+use hbpage::{Field, Layout, SnapshotInfo};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -38,6 +38,18 @@ struct Table<'a> {
     fields: Vec<TableField<'a>>,
     /// The fields that the server takes from request headers.
     scope: &'a [&'a str],
+    /// The snapshot that is shown, or null for the live table. Answers from a snapshot have its
+    /// time in the header `Snapshot-Created`.
+    #[schema(required)]
+    snapshot: Option<Snapshot>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Snapshot {
+    name: String,
+    /// When it was taken.
+    #[schema(value_type = String, format = DateTime)]
+    created: jiff::Timestamp,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -75,15 +87,19 @@ pub(super) async fn tables(
         .map(|(field, _)| field)
         .collect();
     Parameters::new(Route::Tables).add_encoded(uri.query().unwrap_or_default().as_bytes())?;
-    let tables = app
-        .tables
-        .iter()
-        .map(|table| describe(table.layout(), &scope))
-        .collect();
+    let mut tables = Vec::new();
+    for table in &app.tables {
+        let (_, snapshot) = app.latest(table).await?;
+        tables.push(describe(table.layout(), &scope, snapshot));
+    }
     json(&Tables { tables })
 }
 
-fn describe<'a>(layout: &'a Layout, scope: &'a [&'a str]) -> Table<'a> {
+fn describe<'a>(
+    layout: &'a Layout,
+    scope: &'a [&'a str],
+    snapshot: Option<SnapshotInfo>,
+) -> Table<'a> {
     let zone = layout.timezone();
     let offset = zone.to_offset(jiff::Timestamp::now());
     let shown = layout.fields().iter().filter(|field| field.is_shown());
@@ -104,5 +120,6 @@ fn describe<'a>(layout: &'a Layout, scope: &'a [&'a str]) -> Table<'a> {
         utc_offset: offset.seconds(),
         fields: fields.collect(),
         scope,
+        snapshot: snapshot.map(|SnapshotInfo { name, created, .. }| Snapshot { name, created }),
     }
 }

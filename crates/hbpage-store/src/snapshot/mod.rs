@@ -128,6 +128,18 @@ impl Backend for Snapshot {
         true
     }
 
+    fn for_part(&self, snapshot: Option<(&str, i64)>) -> Result<Option<Arc<dyn Backend>>> {
+        match snapshot {
+            Some((name, created)) if self.name() == Some(name) => {
+                Ok(Some(Arc::new(self.created_at(created))))
+            }
+            Some((name, _)) => Err(crate::backend::part_of_snapshot(name)),
+            None => Err(Error::request(
+                "the part was made on the live table; make the parts again with <option:snapshot>",
+            )),
+        }
+    }
+
     fn snapshot(&self) -> Option<&Snapshot> {
         Some(self)
     }

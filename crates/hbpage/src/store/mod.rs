@@ -1,6 +1,8 @@
 //! The public handle on a cluster, a snapshot or an embedded file, from which tables are made.
 
 mod builder;
+#[cfg(feature = "snapshots")]
+mod own_snapshot;
 #[cfg_attr(not(feature = "snapshots"), path = "no_snapshots.rs")]
 mod snapshots;
 
@@ -16,6 +18,8 @@ use hbpage_store::TableInfo;
 use hbpage_store::backend::Backend;
 
 pub use builder::StoreBuilder;
+#[cfg(feature = "snapshots")]
+pub use snapshots::SnapshotInfo;
 
 /// A cluster, a snapshot or an embedded store. Clones share its connections and page maps, so open
 /// it once.

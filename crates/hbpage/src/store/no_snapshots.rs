@@ -1,12 +1,14 @@
 //! Refuses snapshots in a build without the feature `snapshots`.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use hbpage_files::export::{Options, Summary};
 use hbpage_hbase::Config;
 use hbpage_model::{Error, ErrorKind, Result};
 use hbpage_store::backend::Backend;
 
-use super::Store;
+use crate::{Query, Store, Table};
 
 #[derive(Clone)]
 pub(super) struct Files;
@@ -22,7 +24,22 @@ impl Files {
 }
 
 impl Store {
+    pub(crate) async fn snapshot_taken(&self) -> Result<Option<(String, i64)>> {
+        Ok(None)
+    }
+
     pub(super) fn snapshot(&self, _: &str) -> Result<Self> {
+        Err(refusal())
+    }
+}
+
+impl Table {
+    pub(crate) async fn export_own_snapshot(
+        &self,
+        _: &Query,
+        _: &Path,
+        _: &Options,
+    ) -> Result<Summary> {
         Err(refusal())
     }
 }

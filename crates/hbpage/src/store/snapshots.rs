@@ -46,9 +46,11 @@ impl SnapshotInfo {
 #[derive(Clone)]
 pub(super) struct Files {
     root: Arc<Root>,
-    /// What [`Store::latest`] gave last, and when its name was last looked up.
-    latest: Arc<Mutex<Option<(Arc<Snapshot>, Instant)>>>,
+    latest: Arc<Mutex<Option<Seen>>>,
 }
+
+/// What [`Store::latest`] gave last, and when its name was last looked up.
+type Seen = (Arc<Snapshot>, Instant);
 
 /// The root directory, which is opened only when a snapshot is.
 struct Root {
@@ -154,6 +156,11 @@ impl Store {
         )))
     }
 
+    /// The name of the snapshot that this store reads, if it reads one.
+    pub fn snapshot_name(&self) -> Option<&str> {
+        self.backend.snapshot()?.name()
+    }
+
     /// Whether this is a root directory with no snapshot chosen, which has no tables to read.
     pub fn is_root(&self) -> bool {
         (self.backend.snapshot()).is_some_and(|own| own.name().is_none())
@@ -196,6 +203,11 @@ impl Store {
             self.address
         );
         Err(Error::new(ErrorKind::NotFound, message))
+    }
+
+    /// The name and creation time that a part holds.
+    pub(crate) async fn snapshot_taken(&self) -> Result<Option<(String, i64)>> {
+        Ok((self.snapshot_info().await?).map(|it| (it.name, it.created.as_millisecond())))
     }
 
     fn named_snapshot(&self) -> Option<(&Snapshot, &str)> {

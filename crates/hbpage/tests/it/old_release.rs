@@ -208,6 +208,14 @@ async fn what_the_release_lacks_is_refused_by_name() {
         .build_indexes(&hbpage::index::Options::new())
         .await;
     refused(build.unwrap_err(), "indexes");
+    #[cfg(feature = "snapshots")]
+    {
+        let store = table.store();
+        let taken = store.take_snapshot(java.name(), "s", None).await;
+        refused(taken.unwrap_err(), "snapshots");
+        refused(store.snapshots().await.unwrap_err(), "snapshots");
+        refused(store.drop_snapshot("s").await.unwrap_err(), "snapshots");
+    }
     let mut secured = vec![("hbase.security.authentication", "kerberos", "Kerberos")];
     secured.extend(cfg!(feature = "tls").then_some((
         "hbase.client.netty.tls.enabled",
