@@ -13,6 +13,7 @@ mod deep_columns;
 mod description;
 mod embedded;
 pub mod expiry;
+mod gather;
 mod hbase;
 mod notes;
 #[cfg(feature = "snapshots")]

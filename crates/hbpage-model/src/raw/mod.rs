@@ -18,7 +18,7 @@ pub use hbpage_common::names::nearest;
 pub(crate) use hbpage_common::names::table_name;
 pub use hbpage_common::{Cell, Row as StoredRow, RowsBuilder};
 pub use logic::Logic;
-pub use projection::{Projection, bare_row};
+pub use projection::{Projection, bare_row, placeholder};
 pub use range::{KeyRange, RangeSet, prefix_end, successor};
 pub use stamps::Stamps;
 pub use write::{Column, RowWrite};

@@ -22,6 +22,7 @@ impl Projection {
     }
 
     /// The wanted columns, or `None` if all are.
+    #[inline]
     pub fn columns(&self) -> Option<&[Column]> {
         match self {
             Self::Keys => Some(&[]),
@@ -55,14 +56,18 @@ fn sorted(columns: impl IntoIterator<Item = Column>) -> Arc<[Column]> {
     columns.into()
 }
 
-/// Stands for a row that has none of the wanted cells. Its one cell is in no family, so it matches
-/// no column.
-pub fn bare_row(key: &[u8], timestamp: i64) -> Option<StoredRow> {
-    let placeholder = Cell {
+/// The one cell of a row that has none of the wanted cells. It is in no family, so it matches no column.
+#[inline]
+pub fn placeholder(timestamp: i64) -> Cell<'static> {
+    Cell {
         family: &[],
         qualifier: &[],
         timestamp,
         value: &[],
-    };
-    StoredRow::from_cells(key, [placeholder])
+    }
+}
+
+/// A row with only a [`placeholder`].
+pub fn bare_row(key: &[u8], timestamp: i64) -> Option<StoredRow> {
+    StoredRow::from_cells(key, [placeholder(timestamp)])
 }

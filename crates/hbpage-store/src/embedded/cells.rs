@@ -6,8 +6,9 @@ use hbpage_model::Stats;
 use hbpage_model::raw::{Cell, KeyRange};
 
 use super::by_cell::{self, Next};
-use super::file::{File, FileError, StoredTable, give_up_time, unreadable_row};
+use super::file::{File, FileError, StoredTable, unreadable_row};
 use super::format::decode_cells;
+use super::rows::give_up_time;
 use crate::backend::{Read, Selection};
 use crate::cell_rows::{CellScan, Collector};
 

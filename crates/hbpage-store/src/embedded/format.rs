@@ -59,20 +59,27 @@ pub(super) fn encode_cells<'c>(cells: impl IntoIterator<Item = Cell<'c>>) -> Vec
 }
 
 /// `None` if the bytes are damaged.
-pub(super) fn decode_cells(mut bytes: &[u8]) -> Option<Vec<Cell<'_>>> {
-    let mut cells = Vec::with_capacity(8);
-    while !bytes.is_empty() {
-        let timestamp = i64::from_be_bytes(bytes.split_off(..8)?.try_into().ok()?);
-        let mut part = || {
-            let length = u32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?);
-            bytes.split_off(..length as usize)
-        };
-        cells.push(Cell {
-            timestamp,
-            family: part()?,
-            qualifier: part()?,
-            value: part()?,
-        });
-    }
-    Some(cells)
+pub(super) fn decode_cells(bytes: &[u8]) -> Option<Vec<Cell<'_>>> {
+    cells_of(bytes).collect()
+}
+
+/// Gives `None` in place of a damaged cell. What follows that means nothing.
+#[inline]
+pub(super) fn cells_of(mut bytes: &[u8]) -> impl Iterator<Item = Option<Cell<'_>>> {
+    std::iter::from_fn(move || (!bytes.is_empty()).then(|| take_cell(&mut bytes)))
+}
+
+#[inline]
+fn take_cell<'c>(bytes: &mut &'c [u8]) -> Option<Cell<'c>> {
+    let timestamp = i64::from_be_bytes(bytes.split_off(..8)?.try_into().ok()?);
+    let mut part = || {
+        let length = u32::from_be_bytes(bytes.split_off(..4)?.try_into().ok()?);
+        bytes.split_off(..length as usize)
+    };
+    Some(Cell {
+        timestamp,
+        family: part()?,
+        qualifier: part()?,
+        value: part()?,
+    })
 }

@@ -7,6 +7,7 @@ mod cells;
 mod existing;
 mod file;
 mod format;
+mod rows;
 
 use std::path::Path;
 use std::sync::Arc;

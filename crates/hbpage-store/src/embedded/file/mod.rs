@@ -5,12 +5,11 @@ pub(super) mod entries;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
-use std::time::{Duration, Instant};
 
-use entries::{Entries, next_from};
-use hbpage_model::raw::{Column, KeyRange, RowWrite, StoredRow, bare_row, cell_key};
+use entries::Entries;
+use hbpage_model::raw::{KeyRange, RowWrite, cell_key};
 use hbpage_model::{
-    Error, ErrorKind, NO_FAMILY_REMEDY, NO_TABLE_REMEDY, Result, Stats, escape_bytes, panics,
+    Error, ErrorKind, NO_FAMILY_REMEDY, NO_TABLE_REMEDY, Result, escape_bytes, panics,
 };
 use redb::TableError::{TableDoesNotExist, TableTypeMismatch};
 use redb::{
@@ -23,11 +22,9 @@ use super::format::{
     rows_name,
 };
 use super::{by_cell, by_row};
-use crate::backend::{Batch, Read, Selection};
+use crate::backend::Selection;
 
 const CACHE_BYTES: usize = 16 << 20;
-/// A read cannot be cancelled, so it gives up its thread after this long.
-const LONGEST_READ: Duration = Duration::from_millis(100);
 /// A file up to this size is verified whole when it is opened. In a larger one, each read verifies
 /// the rows that it meets.
 const LARGEST_VERIFIED: u64 = 64 << 20;
@@ -342,49 +339,6 @@ impl File {
         }
     }
 
-    pub fn read(&self, selection: &Selection, read: &Read) -> Result<Batch, FileError> {
-        let (table, give_up) = (self.stored_table(&selection.table)?, give_up_time(read));
-        let (mut batch, mut work) = (
-            Batch::default(),
-            Stats {
-                calls: 1,
-                ..Stats::default()
-            },
-        );
-        let mut visit = |key: &[u8], cells: &[u8]| {
-            work.rows_scanned += 1;
-            if let Some(row) = selected_row(selection, read, key, cells)? {
-                work.bytes_received += row.size() as u64;
-                batch.rows.push(row);
-            }
-            let is_full =
-                batch.rows.len() >= read.limit || work.bytes_received >= read.max_bytes as u64;
-            let stops = is_full || (work.rows_scanned % 64 == 0 && Instant::now() >= give_up);
-            if stops {
-                batch.rest = read.window.past(key, read.reverse);
-            }
-            Ok(!stops)
-        };
-        let mut ranges = selection.ranges.overlapping(&read.window).iter();
-        while let Some(range) = next_from(&mut ranges, read.reverse) {
-            let range = range.intersect(&read.window);
-            let has_ended = match &table {
-                StoredTable::ByRow(table) => table.visit(&range, read.reverse, &mut visit)?,
-                StoredTable::ByCell(table) => {
-                    by_cell::visit_rows(table, &range, read.reverse, &mut visit)?
-                }
-            };
-            if !has_ended {
-                break;
-            }
-        }
-        if batch.rows.is_empty() {
-            self.ensure_a_family(selection)?;
-        }
-        selection.progress.add(work);
-        Ok(batch)
-    }
-
     /// Fails if the layout shares no family with its table.
     pub fn ensure_a_family(&self, selection: &Selection) -> Result<(), FileError> {
         let (table, wanted) = (&selection.table, &selection.families);
@@ -427,48 +381,11 @@ fn parse_entry(json: &[u8]) -> Result<TableEntry, FileError> {
     serde_json::from_slice(json).map_err(|_| damaged("its list of tables cannot be read"))
 }
 
-/// When a read that starts now ends, once it has got anywhere.
-pub(super) fn give_up_time(read: &Read) -> Instant {
-    let soon = Instant::now() + LONGEST_READ;
-    read.deadline.map_or(soon, |deadline| deadline.min(soon))
-}
-
 pub(super) fn stored_name(table: &str, entry: &TableEntry) -> String {
     match entry.versions {
         Some(_) => cells_name(table),
         None => rows_name(table),
     }
-}
-
-fn selected_row(
-    selection: &Selection,
-    read: &Read,
-    key: &[u8],
-    cells: &[u8],
-) -> Result<Option<StoredRow>, FileError> {
-    if !selection.filter.accepts_key(key) {
-        return Ok(None);
-    }
-    let families = &selection.families;
-    let mut cells = decode_cells(cells).ok_or_else(unreadable_row)?;
-    cells.retain(|cell| {
-        (families.is_empty() || families.iter().any(|family| family == cell.family))
-            && read.since.is_none_or(|since| cell.timestamp >= since)
-    });
-    let Some(timestamp) = cells.first().map(|first| first.timestamp) else {
-        return Ok(None);
-    };
-    let value = |column: &Column| {
-        cells
-            .iter()
-            .find(|cell| column.is_of(cell))
-            .map(|it| it.value)
-    };
-    if !(selection.filter.cells).holds(&|test| test.accepts_value(value(test.column()))) {
-        return Ok(None);
-    }
-    cells.retain(|cell| read.projection.wants(cell));
-    Ok(StoredRow::from_cells(key, cells).or_else(|| bare_row(key, timestamp)))
 }
 
 pub(super) fn save_entry(
