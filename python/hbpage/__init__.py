@@ -13,7 +13,7 @@ Every object can be shared by threads, used after ``fork`` and pickled. Calls th
 the GIL and stop at Ctrl-C.
 """
 
-from ._answers import Count, Page, Stats, Summary, Total
+from ._answers import Count, Export, Page, Stats, Summary, Total
 from ._native import __version__
 from ._query import Part, Query
 from ._store import Store, connect
@@ -45,6 +45,7 @@ __all__ = [
     "CursorError",
     "DeniedError",
     "Error",
+    "Export",
     "HbpageWarning",
     "IneffectiveError",
     "IoError",

@@ -118,9 +118,24 @@ class Summary:
         return _html(self.columns, self.groups, f"{len(self):,} groups{_late(not self.exact)}")
 
 
-def time_of(answer: Row, name: str) -> dt.datetime | None:
-    """One of an answer's times, if it has it, to the second."""
-    spelled = answer.get(name)
+@dataclass(frozen=True)
+class Export:
+    """What an export has written."""
+
+    rows: int
+    bytes: int
+    resumed_rows: int
+    """How many of the rows an earlier, interrupted run wrote."""
+    misfits: int
+    """The rows that do not fit the layout. They are in the file, with ``_key`` and ``_error``."""
+    first_misfit: str | None
+    """Its key, and what is wrong with it."""
+    withheld: bool
+    """Whether an earlier run of the command left out rows whose key may be another id's."""
+
+
+def time_of(spelled: str | None) -> dt.datetime | None:
+    """One of an answer's times, to the second."""
     return None if spelled is None else dt.datetime.fromisoformat(f"{spelled[:19]}+00:00")
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 import warnings
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _native
-from ._answers import Count, Page, Row, Stats, Summary, Total, time_of
+from ._answers import Count, Export, Page, Row, Stats, Summary, Total, time_of
 from ._options import KEYWORDS
 from ._progress import Meter, Progress
 from ._values import names, natural
@@ -75,33 +75,26 @@ class Query:
             offset: How many rows to pass over.
             tail: Give the final ``size`` rows, which needs no count.
         """
-        if tail + sum(place is not None for place in (page, cursor, offset)) > 1:
+        if tail + (page is not None) + (cursor is not None) + (offset is not None) > 1:
             raise RequestError("give only one of `page`, `cursor`, `offset` and `tail`")
         natural("size", size)
         at = "tail" if tail else "first" if page is None else str(page)
-        with self._reading() as read:
-            rows, spelled = read.page(at, cursor, natural("offset", offset), size, total)
-        answer = json.loads(spelled)
+        with _Reading(self) as read:
+            answer = read.page(at, cursor, natural("offset", offset), size, total)
+        rows, (after, before, offset), counted, partial, as_of, synced, work = answer
+        times = time_of(as_of), time_of(synced)
+        counted = counted and Total(*counted)
         return Page(
-            rows=rows,
-            columns=self.columns,
-            next=answer["next"],
-            prev=answer["prev"],
-            offset=answer["offset"],
-            total=answer["total"] and Total(**answer["total"]),
-            partial=answer["partial"],
-            as_of=time_of(answer, "as_of"),
-            synced=time_of(answer, "synced"),
-            stats=Stats(**answer["stats"]),
+            rows, self.columns, after, before, offset, counted, partial, *times, Stats(*work)
         )
 
     def count(self) -> Count:
         """How many rows match. If a budget runs out it warns, and ``exact`` is false."""
-        with self._reading() as read:
+        with _Reading(self) as read:
             answer = json.loads(read.count())
         count = Count(answer["rows"])
-        count.exact, count.as_of = answer["exact"], time_of(answer, "as_of")
-        count.synced = time_of(answer, "synced")
+        count.exact, count.as_of = answer["exact"], time_of(answer.get("as_of"))
+        count.synced = time_of(answer.get("synced"))
         count.withheld = "withheld" in answer
         count.stats = Stats(**answer["stats"])
         if not count.exact:
@@ -126,14 +119,14 @@ class Query:
             top: Keep this many groups, of the greatest first sum or else the most rows.
         """
         fields = [",".join(names(given)) for given in (by, sum, min, max, avg)]
-        with self._reading() as read:
+        with _Reading(self) as read:
             groups, spelled = read.summary(fields, natural("top", top))
         columns, answer = json.loads(spelled)
         if misfits := answer["misfits"]:
             message = f"{misfits:,} rows do not fit the layout; what is unreadable counts as null"
             warnings.warn(message, HbpageWarning, 2)
         stats = Stats(**answer["stats"])
-        as_of, synced = time_of(answer, "as_of"), time_of(answer, "synced")
+        as_of, synced = time_of(answer.get("as_of")), time_of(answer.get("synced"))
         exact, withheld = answer["exact"], "withheld" in answer
         return Summary(groups, columns, exact, misfits, as_of, synced, stats, withheld)
 
@@ -147,7 +140,7 @@ class Query:
         Every row is in exactly one part, whatever then happens to the regions. A sorted query is
         refused.
         """
-        with self._reading() as read:
+        with _Reading(self) as read:
             tokens = read.parts(natural("count", count))
         # A token holds the other options, and the budget was for the dividing.
         kept = {it.name for it in KEYWORDS.values() if it.role in ("Effort", "Stream")}
@@ -157,8 +150,39 @@ class Query:
             for token in tokens
         ]
 
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        compress: str | None = None,
+        for_excel: bool = False,
+        escape: str | None = None,
+        force: bool = False,
+        resume: bool = False,
+    ) -> Export:
+        """Writes every row to a file, which appears under its name only once it is whole.
+
+        Args:
+            path: Such as ``march.csv``, ``march.jsonl.gz`` or ``march.parquet``.
+            format: ``csv``, ``tsv``, ``jsonl``, ``parquet`` or ``xlsx``; by default as the name ends.
+            compress: ``gzip``, ``zstd`` or ``none``; by default as the name ends.
+            for_excel: Add a byte order mark to CSV or TSV, and disarm formulas.
+            escape: Put this character before a quote inside quotes, in place of doubling it.
+            force: Replace an existing file, and discard an unfinished export.
+            resume: Continue an export that was interrupted, or start it if there is none.
+        """
+        texts = {"format": format, "compress": compress, "escape": escape}
+        flags = {"for_excel": for_excel, "force": force, "resume": resume}
+        with _Reading(self) as read:
+            done = Export(**json.loads(read.export(os.fspath(path), texts | flags)))
+        if done.misfits:
+            message = f"{done.misfits:,} rows do not fit the layout, first {done.first_misfit}"
+            warnings.warn(message, HbpageWarning, 2)
+        return done
+
     def __iter__(self) -> Iterator[Row]:
-        with self._reading(is_lazy=True) as read:
+        with _Reading(self, is_lazy=True) as read:
             rows = read.rows()
             while batch := rows.next():
                 yield from batch
@@ -166,7 +190,7 @@ class Query:
     def to_batches(self) -> Iterator[pyarrow.RecordBatch]:
         """Every row, in Arrow record batches and in bounded memory."""
         reader = _optional("pyarrow").RecordBatchReader
-        with self._reading(is_lazy=True) as read:
+        with _Reading(self, is_lazy=True) as read:
             batches = read.batches()
             while taken := list(reader.from_stream(batches.take(1))):
                 yield taken.pop()
@@ -203,25 +227,34 @@ class Query:
         return self
 
     def _all_batches(self) -> _native.Batches:
-        with self._reading() as read:
+        with _Reading(self) as read:
             return read.batches().take(None)
 
     def _read(self, meter: Meter | None = None) -> _native.Read:
         table = self._table
         return _native.Read(table._store._handle(), table._layout, self._query, meter)
 
-    @contextmanager
-    def _reading(self, is_lazy: bool = False) -> Generator[_native.Read]:
+
+class _Reading:
+    """One read of a query, with its progress and its warnings."""
+
+    def __init__(self, query: Query, is_lazy: bool = False) -> None:
         # The caller of a lazy read may print between its rows, and a line of ours would garble that.
-        meter = Meter(False if is_lazy and self._progress is None else self._progress)
-        read = self._read(meter)
+        is_quiet = query._progress is False or (is_lazy and query._progress is None)
+        self._meter = None if is_quiet else Meter(query._progress)
+        self._read = query._read(self._meter)
+
+    def __enter__(self) -> _native.Read:
+        return self._read
+
+    def __exit__(self, failure: object, *_: object) -> None:
         try:
-            yield read
-            read.report()
+            told = [] if failure else self._read.finish()
         finally:
-            meter.clear()
-        for warning in read.warnings():
-            warnings.warn(warning, HbpageWarning, stacklevel=4)
+            if self._meter:
+                self._meter.clear()
+        for warning in told:
+            warnings.warn(warning, HbpageWarning, stacklevel=3)
 
 
 class Part(Query):

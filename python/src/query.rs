@@ -1,8 +1,10 @@
 //! A query, and the ways to read it.
 
-use hbpage::{At, Error, Interface, PageRequest, Progress, SummaryRequest};
+use std::path::PathBuf;
+
+use hbpage::{At, Error, Interface, PageRequest, Progress, SummaryRequest, export};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 use serde_json::json;
 
 use crate::arrow::Batches;
@@ -55,6 +57,32 @@ impl Reporter {
     }
 }
 
+/// Those of `Query.export`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct ExportKeywords {
+    format: Option<String>,
+    compress: Option<String>,
+    escape: Option<char>,
+    for_excel: bool,
+    force: bool,
+    resume: bool,
+}
+
+impl ExportKeywords {
+    fn options(self) -> hbpage::Result<export::Options> {
+        let mut options = export::Options::new().for_excel(self.for_excel);
+        if let Some(format) = self.format {
+            options = options.format(format.parse()?);
+        }
+        if let Some(compression) = self.compress {
+            options = options.compression(compression.parse()?);
+        }
+        options = (self.escape.into_iter()).fold(options, export::Options::escape);
+        Ok(options.force(self.force).resume(self.resume))
+    }
+}
+
 type Dicts<'py> = Vec<Bound<'py, PyDict>>;
 
 /// One use of a query, on one table.
@@ -85,12 +113,10 @@ impl Read {
         })
     }
 
-    fn report(&self, py: Python<'_>) -> PyResult<()> {
-        self.reporter.tick(py)
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        self.reporter.progress.warnings_for(Interface::Python)
+    /// Reports the progress once more, and gives the read's warnings.
+    fn finish(&self, py: Python<'_>) -> PyResult<Vec<String>> {
+        self.reporter.tick(py)?;
+        Ok(self.reporter.progress.warnings_for(Interface::Python))
     }
 
     fn columns(&self) -> PyResult<Vec<String>> {
@@ -114,14 +140,19 @@ impl Read {
         offset: Option<u64>,
         size: usize,
         total: bool,
-    ) -> PyResult<(Dicts<'py>, String)> {
+    ) -> PyResult<Bound<'py, PyTuple>> {
         let given = cursor.map(At::Cursor).or(offset.map(At::Offset));
         let at = given.map_or_else(|| at.parse(), Ok).map_err(raise)?;
         let (table, request) = (self.table.get()?, PageRequest::new(at).size(size));
-        let mut page = self.wait(py, table.page(&self.of_rows(), request.total(total)))?;
-        let rows = std::mem::take(&mut page.rows);
-        let mut converter = Converter::new(py, table.layout())?;
-        Ok((converter.rows(&rows, self.misfit_columns)?, to_json(&page)))
+        let page = self.wait(py, table.page(&self.of_rows(), request.total(total)))?;
+        let rows = Converter::new(py, table.layout())?.rows(&page.rows, self.misfit_columns)?;
+        // Not as JSON, whose parsing would show in a page's time.
+        let total = page.total.map(|it| (it.rows, it.pages, it.exact));
+        let [as_of, synced] = [page.as_of, page.synced].map(|time| Some(time?.to_string()));
+        let work = page.stats;
+        let work = (work.calls, work.rows_scanned, work.bytes_received);
+        let place = (page.next, page.prev, page.offset);
+        (rows, place, total, page.partial, as_of, synced, work).into_pyobject(py)
     }
 
     fn count(&self, py: Python<'_>) -> PyResult<String> {
@@ -150,6 +181,16 @@ impl Read {
     fn parts(&self, py: Python<'_>, count: Option<usize>) -> PyResult<Vec<String>> {
         let parts = self.wait(py, self.table.get()?.parts(&self.query, count))?;
         Ok(parts.iter().map(ToString::to_string).collect())
+    }
+
+    fn export(&self, py: Python<'_>, path: PathBuf, keywords: ExportKeywords) -> PyResult<String> {
+        let options = keywords.options().map_err(raise)?;
+        let (query, options) = (self.of_rows(), options.misfit_columns(self.misfit_columns));
+        let done = self.wait(py, self.table.get()?.export(&query, path, &options))?;
+        Ok(to_json(&json!({
+            "rows": done.rows, "bytes": done.bytes, "resumed_rows": done.resumed_rows,
+            "misfits": done.misfits, "first_misfit": done.first_misfit, "withheld": done.withheld,
+        })))
     }
 
     fn rows(&self, py: Python<'_>) -> PyResult<Rows> {

@@ -86,9 +86,14 @@ impl<'py> Converter<'py> {
             return Ok(Vec::new());
         };
         let names = self.keys(columns.names());
-        let dict = |row: &Row| {
-            let (dict, (values, mut error)) = (PyDict::new(self.py), row.values_and_error());
-            for (name, value) in names.iter().zip(values) {
+        // A copy has its keys in place, and need not grow.
+        let blank = PyDict::new(self.py);
+        (names.iter()).try_for_each(|name| blank.set_item(name, self.py.None()))?;
+        let mut values = Vec::with_capacity(names.len());
+        let dict = |row| {
+            let mut error = Row::decode(row, |_, value| values.push(value));
+            let dict = blank.copy()?;
+            for (name, value) in names.iter().zip(values.drain(..)) {
                 let converted = self.value(&value)?;
                 if converted.is_none() {
                     error.get_or_insert(format!(

@@ -1,7 +1,9 @@
 //! Runs futures for Python: without the GIL, until Ctrl-C, and afresh in a child after `fork`.
 
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
@@ -21,6 +23,12 @@ fn runtime(_: Python<'_>) -> PyResult<&'static Runtime> {
         return Ok(runtime);
     }
     let runtime = &*Box::leak(Box::new(Runtime::new()?));
+    // Tokio wakes a thread to learn of a timer that is its earliest, as each call's timeout would be.
+    runtime.spawn(async {
+        loop {
+            tokio::time::sleep(Duration::from_secs(2)).await;
+        }
+    });
     *current = Some((process, runtime));
     Ok(runtime)
 }
@@ -32,16 +40,35 @@ pub fn wait<T: Send>(
     work: impl Future<Output = hbpage::Result<T>> + Send,
     tick: impl Fn(Python<'_>) -> PyResult<()>,
 ) -> PyResult<T> {
-    let runtime = runtime(py)?;
-    let _context = runtime.enter();
+    let _context = runtime(py)?.enter();
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
     let mut work = Box::pin(work);
     loop {
         py.check_signals()?;
-        let step = py.detach(|| runtime.block_on(tokio::time::timeout(TICK, &mut work)));
+        // With Tokio's `timeout`, each call would wake one more thread.
+        let due = Instant::now() + TICK;
+        let step = py.detach(|| {
+            loop {
+                match work.as_mut().poll(&mut Context::from_waker(&waker)) {
+                    Poll::Ready(outcome) => return Some(outcome),
+                    Poll::Pending => {
+                        thread::park_timeout(due.checked_duration_since(Instant::now())?)
+                    }
+                }
+            }
+        });
         match step {
-            Ok(outcome) => return outcome.map_err(crate::raise),
-            Err(_) => tick(py)?,
+            Some(outcome) => return outcome.map_err(crate::raise),
+            None => tick(py)?,
         }
+    }
+}
+
+struct Unpark(Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
     }
 }
 

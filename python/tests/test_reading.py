@@ -1,4 +1,5 @@
 import datetime as dt
+import gzip
 import pickle
 import re
 from decimal import Decimal
@@ -9,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from support import CHECKOUT, TYPES, JavaTable, comparable, ids
+from support import CHECKOUT, TYPES, JavaTable, comparable, ids, run
 
 import hbpage
 
@@ -218,3 +219,54 @@ def test_rows_of_a_longer_id_raise_or_are_reported(tmp_path):
     assert len(plain.query(eq={"user": "ann"}, valid_keys_only=True).page()) == 1
     every = plain.query(eq={"user": "ann"}, all_keys=True, misfit_columns=True)
     assert len(list(every.parts(1)[0])) == 2
+
+
+def test_every_option_of_the_command_is_a_keyword(table):
+    flags = re.findall(r"^ +--([a-z-]+)", run("hbpage", "page", "--help").split("Query:")[1], re.MULTILINE)
+    flags = flags[: flags.index("store")]
+    assert len(flags) > 15
+    for flag in [*flags, "max-rate"]:
+        keyword = {"from": "start", "to": "end"}.get(flag, flag.replace("-", "_"))
+        table.query(**{keyword: None})
+        assert f"    {keyword}: " in hbpage.Table.query.__doc__
+    with pytest.raises(TypeError, match="no keyword `revers`"):
+        table.query(revers=True)
+    with pytest.raises(TypeError, match="True or False"):
+        table.query(reverse="false")
+    with pytest.raises(hbpage.RequestError, match="`max_rate` must be at least 1"):
+        table.query(max_rate=0)
+    with pytest.raises(hbpage.RequestError, match="give `end` or `before`"):
+        table.query(end="2024-01-01", before="2024-01-01")
+
+
+def test_max_rate_paces_rows_also_in_parts(table):
+    """Under a rate, rows pass in 20 steps a second."""
+    query = table.query(eq={"user": "u0"}, where="id < 12", max_rate=40)
+    [part] = query.parts(1)
+    for paced in (query, pickle.loads(pickle.dumps(part))):
+        rows = paced._read().rows()
+        assert [ids(batch) for batch in iter(rows.next, [])] == [
+            [n, n + 1] for n in range(0, 12, 2)
+        ]
+    assert query.to_arrow().num_rows == 12
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl.gz", "a.parquet"])
+def test_an_export_is_the_commands(java, table, tmp_path, name):
+    ours, theirs = tmp_path / name, tmp_path / f"command-{name}"
+    query = table.query(eq={"user": "u1"}, reverse=True)
+    done = query.export(ours)
+    run("hbpage", "export", *java.options(), "--eq", "user=u1", "--reverse", "--out", theirs)
+    read = {".csv": Path.read_bytes, ".gz": lambda it: gzip.decompress(it.read_bytes())}.get(
+        ours.suffix, lambda it: comparable(pl.read_parquet(it).to_dicts())
+    )
+    assert read(ours) == read(theirs)
+    assert (done.rows, done.bytes, done.misfits) == (query.count(), ours.stat().st_size, 0)
+    with pytest.raises(hbpage.RequestError, match="`force`"):
+        query.export(ours)
+    assert query.export(ours, force=True).rows == done.rows
+
+
+def test_an_export_warns_of_misfits(untidy, tmp_path):
+    with pytest.warns(hbpage.HbpageWarning, match="1 rows do not fit.*field `count`"):
+        assert untidy.table.query().export(tmp_path / "a", format="jsonl").misfits == 1

@@ -14,6 +14,7 @@ from pyspark import TaskContext
 from pyspark.sql import SparkSession
 from support import TYPES, JavaTable, comparable, ids, run
 
+from hbpage._options import KEYWORDS
 from hbpage.spark import HbpageSource
 
 
@@ -163,6 +164,19 @@ def test_nanoseconds_are_cut_only_on_request(embedded):
 def test_a_wrong_option_is_refused(java, options, words):
     with pytest.raises(ValueError, match=words):
         HbpageSource({"store": java.address, "layout": str(TYPES), **options})
+
+
+def test_every_keyword_of_a_query_is_an_option(java):
+    options = {"store": java.address, "layout": str(TYPES), "table": java.name}
+    given = {"max_rate": "50", "reverse": "TRUE", "max_lag": "5s", "where": "id < 3"}
+    source = HbpageSource(options | given)
+    reader = source.reader(source.schema())
+    parts = reader.partitions()
+    assert all(part.value._options["max_rate"] == 50 for part in parts)
+    batches = [batch for part in parts for batch in reader.read(part)]
+    assert ids(pa.Table.from_batches(batches).to_pylist()) == [2, 1, 0]
+    with pytest.raises(ValueError, match=", ".join(KEYWORDS)):
+        HbpageSource(options | {"nothing": "x"})
 
 
 def test_the_manual(spark, tmp_path):
