@@ -44,7 +44,7 @@ type Mark = (Vec<u8>, f64);
 /// Ascending keys that make at most `count` shares, or with `None` one for each region that is read.
 pub async fn cuts(source: &Source, count: Option<usize>) -> Result<Vec<Vec<u8>>> {
     if count.is_some_and(|count| !(1..=Part::MAX_COUNT).contains(&count)) {
-        return Err(Error::request("--parts must be from 1 to 100,000"));
+        return Err(Error::request("<option:parts> must be from 1 to 100,000"));
     }
     let regions = source.splits().await?;
     let mut windows = Vec::new();

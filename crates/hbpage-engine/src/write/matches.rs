@@ -16,14 +16,14 @@ pub(crate) fn check_query(
 ) -> Result<Query> {
     if query.budget.is_some() {
         return Err(Error::request(format!(
-            "{job} has no --budget: leave it out; one that is stopped can be run again"
+            "{job} has no <option:budget>: leave it out; one that is stopped can be run again"
         )));
     }
     // The plan decides, since an empty bound or a condition that always holds is none.
     let (asked, everything) = (Plan::new(layout, query)?, Plan::new(layout, &Query::new())?);
     if !allows_all && asked.is_repeatable && asked.cursor_spelling == everything.cursor_spelling {
         return Err(Error::request(
-            "the query has no condition, so it matches every row; add one, or confirm with --all",
+            "the query has no condition, so it matches every row; add one, or confirm with <option:all>",
         ));
     }
     // Doubtful keys must arrive, to be named.

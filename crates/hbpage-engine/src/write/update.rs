@@ -118,7 +118,7 @@ fn changes(layout: &Layout, options: &Options) -> Result<Vec<Change>> {
         layout.check_writable()?;
     } else if options.changes.is_empty() {
         return Err(Error::request(
-            "there is nothing to change; give --set or --unset",
+            "there is nothing to change; give <option:set> or <option:unset>",
         ));
     }
     let (names, mut changes) = (

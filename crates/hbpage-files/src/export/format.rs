@@ -68,7 +68,7 @@ impl Format {
         extension_of(name).parse().map_err(|_| {
             Error::request(format!(
                 "the name {} does not give a format: end it in .csv, .tsv or .jsonl (each also \
-                 with .gz or .zst), .parquet or .xlsx, or pass --format",
+                 with .gz or .zst), .parquet or .xlsx, or pass <option:format>",
                 path.display()
             ))
         })

@@ -199,7 +199,7 @@ impl Sink for ParquetSink {
             .eq(wanted.columns().iter().map(|it| it.logical_type_ref()))
         {
             return Err(io::Error::other(
-                "its columns have other types than the layout gives; start over with --force",
+                "its columns have other types than the layout gives; start over with <option:force>",
             ));
         }
         self.groups = footer.row_groups().to_vec();

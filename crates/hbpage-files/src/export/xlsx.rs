@@ -103,7 +103,7 @@ impl XlsxSink {
                 let field = self.columns.iter().nth(index).map_or("", Field::name);
                 return Err(refusal(format_args!(
                     "field `{field}` of row {} is longer than the 32,767 characters of an xlsx \
-                     cell; leave it out with --select, or",
+                     cell; leave it out with <option:select>, or",
                     escape_bytes(row.key())
                 )));
             }

@@ -269,7 +269,7 @@ impl Writes for HBase {
             match self.client.abilities(table).await?.tells_time {
                 true => Ok(()),
                 false => Err(Error::request(
-                    "HBase 0.94 does not tell its servers' time, which indexes need; use a private page map, with --max-age",
+                    "HBase 0.94 does not tell its servers' time, which indexes need; use a private page map, with <option:max_age>",
                 )),
             }
         })

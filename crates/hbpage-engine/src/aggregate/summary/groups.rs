@@ -188,7 +188,7 @@ fn grouped_value<'r>(
 #[cold]
 fn too_many(cause: &str, layout: &Layout) -> Error {
     Error::request(format!(
-        "{cause}; narrow the query, group by fewer fields or a longer time step, or use --top and \
+        "{cause}; narrow the query, group by fewer fields or a longer time step, or use <option:top> and \
          group by the leading fields of the key {}, which streams",
         quote(layout.key_template())
     ))

@@ -41,7 +41,7 @@ struct Found {
 pub async fn summarize(source: Source, request: &SummaryRequest) -> Result<Summary> {
     if source.plan.sort.is_some() {
         return Err(Error::request(
-            "a summary does not take --sort: its groups come in the order of --by, or the greatest first with --top",
+            "a summary does not take <option:sort>: its groups come in the order of <option:by>, or the greatest first with <option:top>",
         ));
     }
     let outline = Arc::new(Outline::new(request, &source.plan.layout)?);

@@ -111,7 +111,7 @@ impl Outline {
             .top
             .is_some_and(|top| !(1..=SummaryRequest::MAX_GROUPS).contains(&top))
         {
-            return Err(Error::request("--top must be from 1 to 1,000,000"));
+            return Err(Error::request("<option:top> must be from 1 to 1,000,000"));
         }
         let (mut by, mut measures, mut columns) = (Vec::new(), Vec::new(), Vec::new());
         for text in &request.by {
@@ -124,7 +124,7 @@ impl Outline {
                 .any(|known: &SummaryColumn| known.name == column.name)
             {
                 return Err(Error::request(format!(
-                    "--by names `{}` with two steps, and a group has one column for it; keep the shorter step",
+                    "<option:by> names `{}` with two steps, and a group has one column for it; keep the shorter step",
                     column.name
                 )));
             }
@@ -177,7 +177,7 @@ fn grouping(text: &str, layout: &Layout) -> Result<((Subject, Option<TimeStep>),
     };
     if name == SIZE && layout.field(SIZE).is_none() {
         return Err(Error::request(
-            "`_size` can be measured but not grouped by; for the largest rows use --by _key with --sum _size and --top",
+            "`_size` can be measured but not grouped by; for the largest rows use <option:by> _key with <option:sum> _size and <option:top>",
         ));
     }
     let (subject, mut column) = Subject::named(name, layout)?;
@@ -205,7 +205,7 @@ fn measure(function: Function, name: &str, layout: &Layout) -> Result<(Subject, 
                 Kind::Text | Kind::Bytes => {
                     "if it holds numbers, give it the type int, decimal or float in the layout"
                 }
-                _ => "use --min, --max or --by",
+                _ => "use <option:min>, <option:max> or <option:by>",
             };
             return Err(Error::request(format!(
                 "--{function} takes numbers, and `{name}` is of type {kind}; {remedy}"
