@@ -119,14 +119,9 @@ impl Row {
 
     /// The selected values, in the order of [`Row::columns`].
     pub fn values(&self) -> Vec<Value<'_>> {
-        self.values_and_error().0
-    }
-
-    /// [`Row::values`] and [`Row::error`], for the cost of one of them.
-    pub fn values_and_error(&self) -> (Vec<Value<'_>>, Option<String>) {
         let mut values = Vec::with_capacity(self.columns.len());
-        let error = self.decode(|_, value| values.push(value));
-        (values, error)
+        self.decode(|_, value| values.push(value));
+        values
     }
 
     /// Why the row does not fit its layout, if it does not.

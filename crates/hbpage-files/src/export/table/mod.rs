@@ -6,7 +6,6 @@ use std::time::Instant;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use hbpage_engine::StoredTable;
-use hbpage_model::rate::RateLimit;
 use hbpage_model::raw::StoredRow;
 use hbpage_model::{Field, Query, Result, Row};
 use md5::{Digest, Md5};
@@ -73,37 +72,20 @@ impl Export {
         cursor: Option<&str>,
     ) -> Result<Self> {
         encoding.is_part |= query.part.is_some();
-        let shown = query.only_shown_cells();
+        let shown = (options.max_rate.into_iter()).fold(query.only_shown_cells(), Query::max_rate);
         let rows = cursor.map_or_else(|| table.rows(&shown), |at| table.rows_from(&shown, at))?;
         let (columns, bookmarks) = (rows.columns().clone(), rows.bookmarks());
         let watched = options.meter.clone().filter(|_| query.sort.is_empty());
         let estimator = watched.map(|meter| Estimator::new(table, query, meter));
-        let state = (
-            rows,
-            estimator,
-            options.max_rate.map(RateLimit::new),
-            Vec::new(),
-        );
-        let batches = stream::try_unfold(
-            state,
-            async |(mut rows, mut estimator, mut pace, mut held)| {
-                if held.is_empty() {
-                    let Some(batch) = rows.next_stored().await? else {
-                        return Result::<_>::Ok(None);
-                    };
-                    held = batch;
-                }
-                let step = pace.as_ref().map_or(usize::MAX, RateLimit::step_rows);
-                let batch = Vec::from_iter(held.drain(..step.min(held.len())));
-                if let Some(pace) = &mut pace {
-                    pace.admit(batch.len()).await;
-                }
-                if let (Some(estimator), Some(last)) = (&mut estimator, batch.last()) {
-                    (estimator.reached(&Row::new(last.clone(), rows.columns().clone()))).await;
-                }
-                Ok(Some((in_jobs(batch), (rows, estimator, pace, held))))
-            },
-        );
+        let batches = stream::try_unfold((rows, estimator), async |(mut rows, mut estimator)| {
+            let Some(batch) = rows.next_stored().await? else {
+                return Result::<_>::Ok(None);
+            };
+            if let (Some(estimator), Some(last)) = (&mut estimator, batch.last()) {
+                (estimator.reached(&Row::new(last.clone(), rows.columns().clone()))).await;
+            }
+            Ok(Some((in_jobs(batch), (rows, estimator))))
+        });
         let mut export = Self::new(batches.try_flatten().boxed(), &columns, encoding, options)?;
         export.bookmarks = Some(bookmarks);
         Ok(export)
@@ -162,6 +144,7 @@ async fn export_identity(
     if let Some(escape) = encoding.escape {
         format += &format!(" escaped by {escape}");
     }
+    // Checkpoints store these names, so they cannot be reworded.
     let parts = [
         ("store", store),
         (
