@@ -6,10 +6,11 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, ready};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
+use axum::extract::FromRequest;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Method, Request, Uri};
 use axum::response::{IntoResponse, Response};
@@ -19,9 +20,11 @@ use hyper::body::Incoming;
 use tower_service::Service;
 
 use crate::app::App;
+use crate::call::Call;
 use crate::log::Log;
 use crate::problem::Problem;
 use crate::route::Route;
+use crate::routes;
 
 /// nginx's status for a request that ended before its answer did.
 const HUNG_UP: u16 = 499;
@@ -81,8 +84,7 @@ pub(crate) async fn answer(
         Err(problem) => problem.into_response(),
         Ok(()) => {
             request.extensions_mut().insert(record.progress.clone());
-            let Ok(response) = record.connection.router.clone().call(request).await;
-            response
+            record.dispatch(request.map(Body::new)).await
         }
     };
     let headers = response.headers_mut();
@@ -103,6 +105,18 @@ pub(crate) async fn answer(
 }
 
 impl Record {
+    async fn dispatch(&self, request: Request<Body>) -> Response {
+        // Most requests are pages, and the router would add several allocations and copies to each.
+        if self.route == Route::Page && matches!(self.method, Method::GET | Method::POST) {
+            return match Call::from_request(request, &self.connection.app).await {
+                Ok(call) => routes::page(self.uri.clone(), call).await.into_response(),
+                Err(problem) => problem.into_response(),
+            };
+        }
+        let Ok(response) = self.connection.router.clone().call(request).await;
+        response
+    }
+
     /// Moves this record into a streamed body, so that it is written when the body ends.
     fn follow(mut self, status: u16, body: Body) -> Body {
         let mut chunks = body.into_data_stream();
@@ -122,16 +136,19 @@ impl Record {
     }
 
     /// The query string is left out: it holds users' ids.
-    fn write_line(&self, line: &mut String, milliseconds: f64, scanned: u64) -> std::fmt::Result {
-        let path = self.uri.path();
+    fn write_line(&self, line: &mut String, took: Duration, scanned: u64) -> std::fmt::Result {
+        // Printing a float would take longer than the rest of the line.
+        let (path, tenths) = (self.uri.path(), (took.as_micros() as u64 + 50) / 100);
         write!(
             line,
-            "time={:.3} client={} method={} path={:?} status={} ms={milliseconds:.1} scanned={scanned}",
+            "time={:.3} client={} method={} path={:?} status={} ms={}.{} scanned={scanned}",
             jiff::Timestamp::now(),
             self.connection.address,
             self.method,
             &path[..path.floor_char_boundary(200)],
             self.status,
+            tenths / 10,
+            tenths % 10,
         )?;
         if let Some(problem) = &self.problem {
             write!(line, " code={}", serde_json::json!(problem.code))?;
@@ -155,7 +172,7 @@ impl Drop for Record {
             metrics.broken_exports.inc();
         }
         let mut line = String::with_capacity(160);
-        let written = self.write_line(&mut line, took.as_secs_f64() * 1e3, stats.rows_scanned);
+        let written = self.write_line(&mut line, took, stats.rows_scanned);
         if written.is_err() || !self.connection.log.write(line) {
             metrics.lost_log_lines.inc();
         }

@@ -1,6 +1,8 @@
 //! Request parameters. A query's options come from the library, and the rest are listed here.
 //! The parser and OpenAPI both go by that list.
 
+use std::borrow::Cow;
+
 use hbpage::options::{Callers, Form, OPTIONS, QueryOption, Role};
 use hbpage::{PageRequest, QueryOptions, SummaryRequest, parse_duration};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode, utf8_percent_encode};
@@ -108,6 +110,19 @@ impl Parameter {
     }
 }
 
+/// A lenient decoder would turn a GBK user id into U+FFFD, and so into an empty page.
+fn decode(part: &[u8]) -> Result<Cow<'_, str>, Problem> {
+    let text = match part.contains(&b'+') {
+        false => percent_decode(part).decode_utf8().ok(),
+        true => {
+            let spaced = Vec::from_iter(part.iter().map(|&b| if b == b'+' { b' ' } else { b }));
+            let text = String::from_utf8(percent_decode(&spaced).collect());
+            text.map(Cow::Owned).ok()
+        }
+    };
+    text.ok_or_else(|| Problem::invalid("parameters must be percent-encoded UTF-8"))
+}
+
 /// A bare `?reverse` is true, as a bare flag is. Python spells the words with capitals.
 fn flag(value: &str) -> Option<bool> {
     match value {
@@ -155,22 +170,13 @@ impl Parameters {
 
     /// Adds those of a query string or a form.
     pub(crate) fn add_encoded(&mut self, encoded: &[u8]) -> Result<(), Problem> {
-        // A lenient decoder would turn a GBK user id into U+FFFD, and so into an empty page.
-        let decode = |part: &[u8]| {
-            let spaced: Vec<u8> = part
-                .iter()
-                .map(|&b| if b == b'+' { b' ' } else { b })
-                .collect();
-            String::from_utf8(percent_decode(&spaced).collect())
-                .map_err(|_| Problem::invalid("parameters must be percent-encoded UTF-8"))
-        };
         for pair in encoded
             .split(|&b| b == b'&')
             .filter(|pair| !pair.is_empty())
         {
             let mut parts = pair.splitn(2, |&b| b == b'=');
             let parameter = self.find(&decode(parts.next().unwrap_or_default())?)?;
-            self.add(parameter, decode(parts.next().unwrap_or_default())?)?;
+            self.add(parameter, decode(parts.next().unwrap_or_default())?.into())?;
         }
         Ok(())
     }
@@ -291,7 +297,7 @@ impl Parameters {
 
     /// All but some as the start of a query string, with `&` after each.
     pub(crate) fn encode_without(&self, omitted: &[&str]) -> String {
-        let mut encoded = String::new();
+        let mut encoded = String::with_capacity(128);
         for (name, value) in (self.given.iter()).filter(|(name, _)| !omitted.contains(name)) {
             encoded.extend([name, "="]);
             encoded.extend(utf8_percent_encode(value, RESERVED));

@@ -31,6 +31,8 @@ use crate::call::{Call, JSON};
 use crate::openapi;
 use crate::problem::{Code, Problem};
 
+pub(crate) use page::page;
+
 pub(crate) fn router(app: &Arc<App>) -> Router {
     let (router, declared) = OpenApiRouter::with_openapi(openapi::Outline::openapi())
         .routes(routes!(page::page))

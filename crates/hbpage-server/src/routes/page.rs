@@ -28,7 +28,7 @@ const POSITIONS: [&str; 4] = ["cursor", "page", "offset", "tail"];
         ("Link" = String, description = "RFC 8288 links: first, prev, next and last.")
     )))
 )]
-pub(super) async fn page(uri: Uri, mut call: Call) -> Result<Response, Problem> {
+pub(crate) async fn page(uri: Uri, mut call: Call) -> Result<Response, Problem> {
     let mut at = position(&call.parameters)?;
     let mut came_sealed = false;
     if let (Some(scope), At::Cursor(cursor)) = (&call.app.scope, &mut at)
@@ -47,7 +47,7 @@ pub(super) async fn page(uri: Uri, mut call: Call) -> Result<Response, Problem> 
         .admit(if counts { Work::Count } else { Work::Page })
         .await?;
 
-    let query = call.query.clone().all_cells(false);
+    let query = std::mem::take(&mut call.query).all_cells(false);
     let request = PageRequest::new(at).size(size).total(total);
     let mut page = (call.table.page(&query, request).await).map_err(|error| call.problem(error))?;
     if let Some(scope) = &call.app.scope {

@@ -27,37 +27,50 @@ impl Codec {
     }
 }
 
-/// Text is tested in blocks of 16 bytes, which may overlap: a block takes a few vector instructions.
+/// Long text is tested in blocks of 16 bytes, which may overlap: a block takes a few vector instructions.
 #[inline]
 fn is_plain_text(bytes: &[u8]) -> bool {
-    fn ends<const N: usize>(bytes: &[u8]) -> [u8; 16] {
-        let mut block = [b'a'; 16];
-        block[..N].copy_from_slice(&bytes[..N]);
-        block[8..8 + N].copy_from_slice(&bytes[bytes.len() - N..]);
-        block
-    }
+    static IS_SPECIAL: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], b' ');
+        while byte <= b'~' {
+            table[byte as usize] = matches!(byte, b'"' | b',' | b';' | b'\\');
+            byte += 1;
+        }
+        table
+    };
     match (bytes, bytes.last_chunk()) {
         // Readers of CSV trim spaces, and spreadsheets run what begins with a sign.
         ([] | [b' ' | b'=' | b'+' | b'-' | b'@', ..] | [.., b' '], _) => false,
         (_, Some(last)) => bytes.as_chunks().0.iter().all(are_plain) && are_plain(last),
-        _ => are_plain(&match bytes.len() {
-            8.. => ends::<8>(bytes),
-            4.. => ends::<4>(bytes),
-            2.. => ends::<2>(bytes),
-            _ => ends::<1>(bytes),
-        }),
+        _ => !bytes.iter().any(|&byte| IS_SPECIAL[usize::from(byte)]),
     }
 }
 
 /// Whether CSV, TSV and JSON all take these bytes as they are.
 #[inline(always)]
 fn are_plain(block: &[u8; 16]) -> bool {
-    let is_special = |byte: u8| {
-        !(b' '..=b'~').contains(&byte)
-            | (byte == b'"')
-            | (byte == b',')
-            | (byte == b';')
-            | (byte == b'\\')
+    // Zero for a special byte. Comparisons would compile to far slower vector code.
+    let margin = |byte: u8| {
+        let marks = (byte ^ b'"')
+            .min(byte ^ b',')
+            .min(byte ^ b';')
+            .min(byte ^ b'\\');
+        let ends = byte
+            .saturating_sub(b' ' - 1)
+            .min((b'~' + 1).saturating_sub(byte));
+        marks.min(ends)
     };
-    !(block.iter()).fold(false, |found, &byte| found | is_special(byte))
+    !(block.iter()).fold(false, |found, &byte| found | (margin(byte) == 0))
+}
+
+#[test]
+fn short_and_long_text_is_plain_unless_a_format_would_escape_it() {
+    for (length, byte) in (2..40).flat_map(|length| (0..=255).map(move |byte| (length, byte))) {
+        let is_plain = (b' '..=b'~').contains(&byte) && !b"\",;\\".contains(&byte);
+        for place in 1..length - 1 {
+            let mut text = vec![b'a'; length];
+            text[place] = byte;
+            assert_eq!(is_plain_text(&text), is_plain, "{text:?}");
+        }
+    }
 }
