@@ -47,7 +47,7 @@ const PARAMETERS: &[(&str, Form, &[Route], &str)] = &[
     ("for_excel", Form::Flag, EXPORT, "Add a byte order mark to CSV or TSV, and disarm formulas."),
     ("escape", Form::Text, EXPORT, "In CSV or TSV, put this character before a quote, as Spark reads it, in place of doubling the quote."),
     ("misfit_columns", Form::Flag, EXPORT, "Always write the columns `_key` and `_error`. Otherwise a misfit after the header has left is an error."),
-    ("by", Form::List, SUMMARY, "The fields to group by, separated by commas. A time may take a step, as in `at:day`: hour, day, week, month or year."),
+    ("by", Form::List, SUMMARY, "The fields to group by, separated by commas. A time may take a step, as in `at:day`: minute, hour, day, week, month, quarter or year."),
     ("sum", Form::List, SUMMARY, "The fields to add up. `_size`, a row's stored bytes, can be measured like a field."),
     ("min", Form::List, SUMMARY, "The fields whose least value is wanted."),
     ("max", Form::List, SUMMARY, "The fields whose greatest value is wanted."),
