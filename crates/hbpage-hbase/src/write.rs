@@ -79,6 +79,10 @@ impl Write {
             return Err(Error::invalid(message));
         }
         let mut block = Vec::new();
+        if let Mutation::Put { cells, .. } = &mutation {
+            let parts = cells.iter().map(|it| it.0.len() + it.1.len() + it.2.len());
+            block.reserve(cells.len() * (cell::SMALLEST + key.len()) + parts.sum::<usize>());
+        }
         let mut add = |family: &[u8], qualifier: &[u8], timestamp, value: &[u8], kind| {
             let cell = Cell {
                 family,

@@ -86,10 +86,11 @@ function download(table, format, parameters) {
 export function showDownloads(table, state) {
   const select = state.hide.length > 0 ? shownFields(table, state).map(({ name }) => name).join(",") : "";
   const buttons = Object.entries(FORMATS).map(([format, label], index) => {
-    // These are opened in a spreadsheet, where a cell must not run as a formula. And their header
-    // leaves before a late misfit is met, so it must have room for one.
-    const forDelimited = format === "csv" || format === "tsv" ? "true" : "";
-    const parameters = [...ordering(state), ...pairs({ select, format, for_excel: forDelimited, misfit_columns: forDelimited })];
+    // These are opened in a spreadsheet, where a cell must not run as a formula.
+    const forExcel = format === "csv" || format === "tsv" ? "true" : "";
+    // Their columns, and Parquet's under a `scale`, are fixed before a late misfit is met.
+    const misfitColumns = format === "parquet" ? "true" : forExcel;
+    const parameters = [...ordering(state), ...pairs({ select, format, for_excel: forExcel, misfit_columns: misfitColumns })];
     const button = el("button", { type: "button", ariaLabel: say("downloadAs", { format: label }) }, index === 0 ? icon("download") : "", label);
     // A small file is saved before the second click of a double click.
     button.onclick = ({ detail }) => detail > 1 || download(table.name, format, parameters);

@@ -49,6 +49,11 @@ pub trait Writes: Send + Sync {
         Box::pin(async { Ok(WriteOutlook::default()) })
     }
 
+    /// Whether a write to a family that the table lacks adds that family.
+    fn adds_families(&self) -> bool {
+        false
+    }
+
     /// At least those keys in `window` where a cell or delete marker could hide a write that is
     /// stamped `timestamp`, or with `None`, by the store.
     fn obstacles<'a>(

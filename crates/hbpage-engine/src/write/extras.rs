@@ -1,6 +1,7 @@
 //! What becomes of columns and members that are not loaded.
 
 use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hbpage_model::value::quote;
 
@@ -13,6 +14,11 @@ const MAX_COUNTED: usize = 10_000;
 
 pub struct Extras {
     policy: Policy,
+    seen: Mutex<Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
     /// The names that belong to no field, quoted.
     unknown: BTreeSet<String>,
     /// The fields that have both a column and a fixed value.
@@ -46,17 +52,17 @@ impl Extras {
     }
 
     fn with(policy: Policy) -> Self {
-        Self {
-            policy,
-            unknown: BTreeSet::new(),
-            overridden: BTreeSet::new(),
-            members: BTreeSet::new(),
-        }
+        let seen = Mutex::default();
+        Self { policy, seen }
+    }
+
+    fn seen(&self) -> MutexGuard<'_, Seen> {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Takes the unknown names of one header or JSON record.
     pub fn meet(
-        &mut self,
+        &self,
         unknown: &[impl AsRef<str>],
         a_field_is_missing: bool,
         names: &Names<'_>,
@@ -75,9 +81,10 @@ impl Extras {
                 fault()
             )),
             Policy::ErrorIfAFieldIsMissing | Policy::Warning => {
+                let mut seen = self.seen();
                 for name in unknown {
-                    if self.unknown.len() < MAX_COUNTED {
-                        self.unknown.insert(quote(name.as_ref()));
+                    if seen.unknown.len() < MAX_COUNTED {
+                        seen.unknown.insert(quote(name.as_ref()));
                     }
                 }
                 Ok(())
@@ -87,18 +94,18 @@ impl Extras {
     }
 
     /// Takes a name that belongs to a field, in case its value is not loaded.
-    pub fn note(&mut self, slot: Slot) {
+    pub fn note(&self, slot: Slot) {
         match slot {
-            Slot::Fixed(index) => _ = self.overridden.insert(index),
-            Slot::Member(index) => _ = self.members.insert(index),
+            Slot::Fixed(index) => _ = self.seen().overridden.insert(index),
+            Slot::Member(index) => _ = self.seen().members.insert(index),
             _ => {}
         }
     }
 
     pub fn warnings(self, names: &Names<'_>) -> Vec<String> {
-        let mut warnings = Vec::new();
-        let count = self.unknown.len();
-        let listed = Vec::from_iter(self.unknown.into_iter().take(MAX_LISTED)).join(", ");
+        let (mut warnings, seen) = (Vec::new(), std::mem::take(&mut *self.seen()));
+        let count = seen.unknown.len();
+        let listed = Vec::from_iter(seen.unknown.into_iter().take(MAX_LISTED)).join(", ");
         if count > MAX_LISTED {
             let bound = if count == MAX_COUNTED {
                 "at least "
@@ -122,16 +129,16 @@ impl Extras {
                     .map(|index| &names.layout.fields()[index]),
             )
         };
-        if !self.overridden.is_empty() {
+        if !seen.overridden.is_empty() {
             warnings.push(format!(
                 "--set replaced the input's own {}",
-                list(self.overridden)
+                list(seen.overridden)
             ));
         }
-        if !self.members.is_empty() && self.policy != Policy::Nothing {
+        if !seen.members.is_empty() && self.policy != Policy::Nothing {
             warnings.push(format!(
                 "passed over {}: a field with a pointer is never written, so give its column a text field too",
-                list(self.members)
+                list(seen.members)
             ));
         }
         warnings

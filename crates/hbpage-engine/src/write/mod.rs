@@ -2,10 +2,10 @@
 //! `put`, `delete` and `update` share this.
 
 mod batch;
-mod date_order;
 mod decimal_mark;
 pub mod delete;
 mod extras;
+mod habit;
 mod ineffective;
 mod matches;
 pub mod names;
@@ -33,10 +33,10 @@ pub use decimal_mark::DecimalMark;
 pub use extras::Extras;
 pub use ineffective::Naming;
 pub(crate) use matches::{Matches, check_query};
-pub use names::{Names, RecordRules};
+pub use names::{Names, Parsed, RecordRules};
 pub use object::encode_object;
 pub(crate) use session::Session;
-pub use spelling::unpad_cells;
+pub use spelling::{StoredKey, has_loose_key, stored_keys, unpad_cells};
 
 /// What a record does to its row.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -110,6 +110,14 @@ impl<'a> Writer<'a> {
 
     pub fn limits(self) -> WriteLimits {
         self.writes.write_limits()
+    }
+
+    /// Fails if records may not be written to these families of the table.
+    pub async fn check_families(self, families: &[Bytes]) -> Result<()> {
+        if !self.writes.adds_families() {
+            (self.writes.check_writable(self.layout.table(), families)).await?;
+        }
+        Ok(())
     }
 
     /// Writes nothing if any record is bad.

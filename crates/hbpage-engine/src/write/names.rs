@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use hbpage_model::layout::{CellPart, FieldSource};
 use hbpage_model::raw::{Column, RowWrite};
+use hbpage_model::row::CHANGE;
 use hbpage_model::value::USUAL_SCALE;
 use hbpage_model::{Error, Field, Kind, Layout, Result, Value};
 
-use super::date_order::DateOrder;
-use super::decimal_mark::{DecimalMark, NumberReader};
+use super::decimal_mark::{DecimalMark, parse_declared};
+use super::habit::{self, Habit};
 
 /// What a name in the input stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,14 +24,20 @@ pub enum Slot {
     Derived,
     /// The field at this index, which points into a column that no field writes.
     Member(usize),
-    /// `_error`, which numbers a row that an export could not decode.
+    /// `_error`, which marks a row that an export could not decode.
     Misfit,
+    /// `_change`, which only a diff has.
+    Change,
     Unknown,
 }
 
 /// The fault of a record whose `_error` is set.
 pub const MISFIT: &str = "it has an `_error`, so its row did not fit the layout when it was \
     exported, and loading it would delete what could not be read; mend it and empty `_error`";
+
+/// The fault of an input that has `_change`.
+pub const DIFF: &str = "it has `_change`, so it is a diff, and loading it would bring back the \
+    removed rows; load the added and changed ones without that column, and delete the others";
 
 const NO_VALUE: &str = "the layout has no field for the value, so the record would empty its cell; \
     add a field with from = \"value\", or use --replace";
@@ -50,15 +58,25 @@ pub struct RecordRules {
     pub ignore_extra: bool,
 }
 
+/// A record's write.
+pub struct Parsed {
+    pub write: RowWrite,
+    /// If its key can be spelled in several ways, a value for each field: null for those that
+    /// play no part in the key. Otherwise empty.
+    pub key_values: Vec<Value<'static>>,
+}
+
 /// Finds the field that a name stands for, reads its values, and encodes whole records.
+#[derive(Clone)]
 pub struct Names<'a> {
     pub layout: &'a Layout,
     exact: HashMap<&'a str, Slot>,
     folded: HashMap<String, Slot>,
-    /// For each field, what its numbers have shown of their decimal mark.
-    numbers: Vec<NumberReader>,
-    /// Likewise, what its dates have shown of their order.
-    dates: Vec<DateOrder>,
+    decimal_mark: Option<DecimalMark>,
+    /// One for each field.
+    habits: Arc<[Habit]>,
+    /// Whether records are read in the input's order.
+    in_turn: bool,
     /// For each field, the value that every record gets, if there is one.
     fixed: Vec<Option<Value<'static>>>,
     /// Whether a null leaves its column as it is.
@@ -83,6 +101,7 @@ impl<'a> Names<'a> {
             ("_key", Slot::Derived),
             ("_written", Slot::Derived),
             ("_error", Slot::Misfit),
+            (CHANGE, Slot::Change),
         ]);
         let mut folded = HashMap::new();
         for (index, field) in layout.fields().iter().enumerate() {
@@ -99,20 +118,13 @@ impl<'a> Names<'a> {
                 .or_insert(slot);
         }
         folded.remove("");
-        let numbers = layout
-            .fields()
-            .iter()
-            .map(|_| NumberReader::new(rules.decimal_mark));
         let mut names = Self {
             layout,
             exact,
             folded,
-            numbers: numbers.collect(),
-            dates: layout
-                .fields()
-                .iter()
-                .map(|_| DateOrder::default())
-                .collect(),
+            decimal_mark: rules.decimal_mark,
+            habits: layout.fields().iter().map(|_| Habit::default()).collect(),
+            in_turn: true,
             fixed: vec![None; layout.fields().len()],
             merge: rules.merge,
             replace: rules.replace,
@@ -126,6 +138,15 @@ impl<'a> Names<'a> {
         Ok(names)
     }
 
+    /// The same, for reading records ahead of their turn. Such a record may fail though it is
+    /// sound, so one that fails must be read again in its turn.
+    pub fn out_of_turn(&self) -> Self {
+        Self {
+            in_turn: false,
+            ..self.clone()
+        }
+    }
+
     /// Gives a field the same value in every record.
     fn fix(&mut self, name: &str, text: &str) -> Result<(), String> {
         match self.slot(name) {
@@ -134,7 +155,7 @@ impl<'a> Names<'a> {
                 Ok(())
             }
             Slot::Fixed(index) => Err(in_field(&self.layout.fields()[index], "it is given twice")),
-            Slot::Derived | Slot::Member(_) | Slot::Misfit => Err(format!(
+            Slot::Derived | Slot::Member(_) | Slot::Misfit | Slot::Change => Err(format!(
                 "{} follows from other values, and is never written",
                 hbpage_model::value::quote(name)
             )),
@@ -154,7 +175,7 @@ impl<'a> Names<'a> {
         &self,
         values: &[Value<'_>],
         mentions: impl Fn(usize) -> bool,
-    ) -> Result<RowWrite, String> {
+    ) -> Result<Parsed, String> {
         for &index in &self.unpadded {
             let field = &self.layout.fields()[index];
             if is_padded(field, &values[index]) {
@@ -166,7 +187,7 @@ impl<'a> Names<'a> {
         let mut write = (self.layout.encode(values)).map_err(|fault| fault.to_string())?;
         let is_given = |index: usize| self.fixed[index].is_some() || mentions(index);
         if self.replace {
-            return Ok(write);
+            // Every field is written, as its value or as null.
         } else if self.layout.cell_rows().is_none() {
             let is_spelled_null = |column: &Column| {
                 (self
@@ -185,7 +206,18 @@ impl<'a> Names<'a> {
             let fault = "the record does not mention it, and would empty its cell; give a value or a null, or use --replace";
             return Err(in_field(field, fault));
         }
-        Ok(write)
+        let fields = self.layout.fields().iter().zip(values);
+        let key_values = fields.take(if self.unpadded.is_empty() {
+            0
+        } else {
+            values.len()
+        });
+        let key_values = key_values.map(|(field, value)| match is_required(field) {
+            true => value.clone().into_owned(),
+            false => Value::Null,
+        });
+        let key_values = key_values.collect();
+        Ok(Parsed { write, key_values })
     }
 
     /// Letter case, spaces and punctuation do not matter: `Order ID` names `order_id`.
@@ -208,12 +240,27 @@ impl<'a> Names<'a> {
     /// The value that `text` spells. An empty string is null for the types that have no empty value.
     pub fn value<'t>(&self, index: usize, text: Cow<'t, str>) -> Result<Value<'t>, String> {
         let field = &self.layout.fields()[index];
-        match field.kind() {
+        let (kind, trimmed) = match field.kind() {
             Kind::Text => return Ok(Value::Text(text)),
-            kind if kind != Kind::Bytes && text.trim().is_empty() => return Ok(Value::Null),
-            Kind::Int | Kind::Float | Kind::Decimal => self.numbers[index].parse(field, &text),
-            Kind::Date | Kind::Timestamp => {
-                (field.parse(&text)).and_then(|time| self.dates[index].check(&text).map(|()| time))
+            kind => (kind, text.trim()),
+        };
+        let checked = |text, sign: Option<_>, leave_open| {
+            let value = field.parse(text)?;
+            let check = |sign| self.habits[index].check(text, sign, self.in_turn, leave_open);
+            sign.map_or(Ok(()), check).map(|()| value)
+        };
+        match (kind, self.decimal_mark) {
+            (Kind::Bytes, _) => field.parse(&text),
+            _ if trimmed.is_empty() => Ok(Value::Null),
+            (Kind::Int | Kind::Float | Kind::Decimal, Some(mark)) => {
+                parse_declared(field, trimmed, mark)
+            }
+            (Kind::Int, None) => field.parse(trimmed),
+            (Kind::Float | Kind::Decimal, None) => {
+                checked(trimmed, habit::sign_of_number(trimmed), habit::DECIMAL_MARK)
+            }
+            (Kind::Date | Kind::Timestamp, _) => {
+                checked(&text, habit::sign_of_date(&text), habit::DATE_ORDER)
             }
             _ => field.parse(&text),
         }

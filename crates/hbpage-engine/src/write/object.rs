@@ -1,18 +1,13 @@
 //! One record as a JSON object, which is also how records of serde types arrive.
 
 use hbpage_model::json::{JsonString, Members};
-use hbpage_model::raw::RowWrite;
 use hbpage_model::{Kind, Result, Value};
 
 use super::extras::Extras;
-use super::names::{self, MISFIT, Names, Slot};
+use super::names::{self, DIFF, MISFIT, Names, Parsed, Slot};
 
 /// The write for one JSON object.
-pub fn encode_object(
-    object: &str,
-    names: &Names<'_>,
-    extras: &mut Extras,
-) -> Result<RowWrite, String> {
+pub fn encode_object(object: &str, names: &Names<'_>, extras: &Extras) -> Result<Parsed, String> {
     read_object(object, names, extras)?.encode(names)
 }
 
@@ -25,7 +20,7 @@ pub(super) struct Object<'a> {
 pub(super) fn read_object<'a>(
     object: &'a str,
     names: &Names<'_>,
-    extras: &mut Extras,
+    extras: &Extras,
 ) -> Result<Object<'a>, String> {
     let Members(members) = serde_json::from_str(object).map_err(|fault| {
         let (text, column) = (fault.to_string(), fault.column());
@@ -48,6 +43,7 @@ pub(super) fn read_object<'a>(
                 values[index] = value(names, index, json.get())?;
             }
             Slot::Misfit if !matches!(json.get(), "null" | "\"\"") => return Err(MISFIT.into()),
+            Slot::Change => return Err(DIFF.into()),
             Slot::Unknown => unknown.push(name),
             slot => extras.note(slot),
         }
@@ -65,7 +61,7 @@ impl Object<'_> {
         }
     }
 
-    pub fn encode(&self, names: &Names<'_>) -> Result<RowWrite, String> {
+    pub fn encode(&self, names: &Names<'_>) -> Result<Parsed, String> {
         let Self { values, given } = self;
         names.encode(values, |index| given[index]).map_err(|fault| {
             let mut absent = names.inputs().filter(|(index, _)| !given[*index]);

@@ -1,7 +1,7 @@
 //! Encodes records so that each meets the row that it means, and keeps its spellings.
 //!
-//! Some values can be stored in several ways, as `12.5` and `12.50`. A program's record need not
-//! keep the stored one: a data frame pads all its decimals to one scale. So such rows are looked up.
+//! Some values can be stored in several ways, as `12.5` and `12.50`. A record need not keep
+//! the stored one: a data frame pads all its decimals to one scale. So such rows are looked up.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,18 +11,18 @@ use hbpage_model::value::quote_bytes;
 use hbpage_model::{
     Decimal, ErrorKind, Field, Kind, Layout, Query, Result, Row, Value, escape_bytes,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::names::{Names, RecordRules, is_loose_part, is_padded, is_required};
+use super::names::{Names, Parsed, RecordRules, is_loose_part, is_padded, is_required};
 use super::object::{Object, read_object};
 use super::{Extras, MAX_RECORD, Numbered, Writer, bad_record};
 use crate::StoredTable;
 
-/// The most records that one query looks up.
-const RECORDS_A_QUERY: usize = 2000;
-
 /// A record whose row must be looked up, and its place among all records.
 type Doubtful = (usize, Object<'static>);
+
+/// A record's write, and its value for each field.
+type Sought<'a> = (&'a RowWrite, &'a [Value<'static>]);
 
 pub(super) async fn encode(
     layout: &Layout,
@@ -31,11 +31,9 @@ pub(super) async fn encode(
     table: &StoredTable,
 ) -> Result<Vec<RowWrite>> {
     let (mut writes, mut doubtful) = encode_as_given(layout, rules, records)?;
-    // Rows do not show what is only hashed, so the rows of two such records would look alike.
-    let only_hashes = |field: &Field| *field.source() == FieldSource::HashInput;
-    let is_alone = has_loose_key(layout) && layout.fields().iter().any(only_hashes);
-    for records in doubtful.chunks_mut(if is_alone { 1 } else { RECORDS_A_QUERY }) {
-        let found = look_up(layout, records, &writes, table).await?;
+    for records in doubtful.chunks_mut(records_a_query(layout)) {
+        let sought = (records.iter()).map(|(index, object)| (&writes[*index], &object.values[..]));
+        let found = look_up(layout, &Vec::from_iter(sought), table).await?;
         let names = Names::new(layout, rules)?;
         for ((index, object), rows) in records.iter_mut().zip(found) {
             let write = &mut writes[*index];
@@ -43,6 +41,67 @@ pub(super) async fn encode(
         }
     }
     Ok(writes)
+}
+
+/// The key under which a row is stored and, in a layout with `cells`, its qualifier.
+#[derive(Serialize, Deserialize)]
+pub struct StoredKey(Vec<u8>, Option<Vec<u8>>);
+
+impl StoredKey {
+    fn of(row: &Row) -> Self {
+        let cell = row
+            .columns()
+            .layout()
+            .cell_rows()
+            .and(row.stored().cells().next());
+        Self(
+            row.stored().key().to_vec(),
+            cell.map(|it| it.qualifier.to_vec()),
+        )
+    }
+
+    pub fn give_to(self, write: &mut RowWrite) {
+        write.key = self.0;
+        if let (Some((column, _)), Some(qualifier)) = (write.cells.first_mut(), self.1) {
+            column.qualifier = qualifier.into();
+        }
+    }
+}
+
+/// For each of a load's records, the key of its row if that is stored in another spelling, or else
+/// why the record is refused.
+pub async fn stored_keys(
+    table: &StoredTable,
+    records: Vec<Parsed>,
+) -> Result<Vec<Result<Option<StoredKey>, String>>> {
+    let mut keys = Vec::new();
+    for records in records.chunks(records_a_query(&table.layout)) {
+        let sought = Vec::from_iter(records.iter().map(|it| (&it.write, &it.key_values[..])));
+        let found = match look_up(&table.layout, &sought, table).await {
+            // A user who may only write cannot look.
+            Err(error) if error.kind() == ErrorKind::Denied => vec![Vec::new(); records.len()],
+            found => found?,
+        };
+        keys.extend(
+            records
+                .iter()
+                .zip(found)
+                .map(|(Parsed { write, .. }, rows)| {
+                    let meant = meant(&rows, Some(&write.key))?;
+                    Ok((meant.filter(|row| row.stored().key() != write.key)).map(StoredKey::of))
+                }),
+        );
+    }
+    Ok(keys)
+}
+
+fn records_a_query(layout: &Layout) -> usize {
+    // Rows do not show what is only hashed, so the rows of two such records would look alike.
+    let only_hashes = |field: &Field| *field.source() == FieldSource::HashInput;
+    match has_loose_key(layout) && layout.fields().iter().any(only_hashes) {
+        true => 1,
+        false => 10_000,
+    }
 }
 
 fn encode_as_given(
@@ -58,7 +117,7 @@ fn encode_as_given(
         if text.len() > MAX_RECORD {
             return Err(bad("it is longer than the limit of 16 MiB".into()));
         }
-        let mut object = read_object(&text, &names, &mut Extras::refused()).map_err(bad)?;
+        let mut object = read_object(&text, &names, &Extras::refused()).map_err(bad)?;
         let mut values = layout.fields().iter().zip(&object.values);
         if is_loose || values.any(|(field, value)| is_padded(field, value)) {
             let padded = object.values.clone();
@@ -66,9 +125,9 @@ fn encode_as_given(
             let write = object.encode(&names);
             object.values = padded;
             doubtful.push((index, object.into_owned()));
-            return write.map_err(bad);
+            return write.map(|it| it.write).map_err(bad);
         }
-        object.encode(&names).map_err(bad)
+        object.encode(&names).map(|it| it.write).map_err(bad)
     };
     let writes = records.into_iter().enumerate().map(encode);
     Ok((writes.collect::<Result<_>>()?, doubtful))
@@ -77,21 +136,20 @@ fn encode_as_given(
 /// For each record, the stored rows whose keys hold its values.
 async fn look_up(
     layout: &Layout,
-    records: &[Doubtful],
-    writes: &[RowWrite],
+    records: &[Sought<'_>],
     table: &StoredTable,
 ) -> Result<Vec<Vec<Row>>> {
     let (mut query, is_loose) = (Query::new().all_cells(false), has_loose_key(layout));
     if is_loose {
         query = query.all_keys(true);
         for (index, field) in naming_fields(layout).filter(|(_, field)| !is_loose_part(field)) {
-            let text = |(_, object): &Doubtful| object.values[index].text(layout.timezone());
+            let text = |(_, values): &Sought<'_>| values[index].text(layout.timezone());
             query = query.eq_any(field.name(), BTreeSet::from_iter(records.iter().map(text)));
         }
     } else {
-        let key = |(index, _): &Doubtful| match layout.cell_rows() {
-            Some(_) => escape_bytes(&cell_key::split(&writes[*index].key).0),
-            None => escape_bytes(&writes[*index].key),
+        let key = |(write, _): &Sought<'_>| match layout.cell_rows() {
+            Some(_) => escape_bytes(&cell_key::split(&write.key).0),
+            None => escape_bytes(&write.key),
         };
         query = query.eq_any("_key", BTreeSet::from_iter(records.iter().map(key)));
     }
@@ -106,9 +164,7 @@ async fn look_up(
         Value::Decimal(decimal) => shortest(decimal).to_string(),
         value => value.text(layout.timezone()),
     };
-    let of_record = |(index, object): &Doubtful| {
-        likeness(&writes[*index].key, &|field| plain(&object.values[field]))
-    };
+    let of_record = |(write, values): &Sought<'_>| likeness(&write.key, &|it| plain(&values[it]));
     let mut found: HashMap<_, _> = (records.iter().map(|it| (of_record(it), Vec::new()))).collect();
     let mut rows = table.rows(&query)?;
     while let Some(batch) = rows.next_batch().await? {
@@ -135,34 +191,31 @@ fn respell(
     write: &mut RowWrite,
     rows: &[Row],
 ) -> Result<(), String> {
-    let layout = names.layout;
-    let meant = match rows {
-        [] => return Ok(()),
-        [only] => only,
-        [first, second, ..] => {
-            let key = object.encode(names).map(|as_given| as_given.key).ok();
-            let exact = rows
-                .iter()
-                .find(|row| Some(row.stored().key()) == key.as_deref());
-            exact.ok_or_else(|| {
-                format!(
-                    "the rows {} and {} both hold its key's values; spell them as the one that it means",
-                    quote_bytes(first.key()),
-                    quote_bytes(second.key())
-                )
-            })?
-        }
-    };
-    unpad(layout, object, Some(meant));
-    *write = object.encode(names)?;
-    write.key = meant.stored().key().to_vec();
-    if layout.cell_rows().is_some()
-        && let (Some((column, _)), Some(cell)) =
-            (write.cells.first_mut(), meant.stored().cells().next())
-    {
-        column.qualifier = cell.qualifier.to_vec().into();
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let as_given = object.encode(names).ok().map(|it| it.write.key);
+    if let Some(meant) = meant(rows, as_given.as_deref())? {
+        unpad(names.layout, object, Some(meant));
+        *write = object.encode(names)?.write;
+        StoredKey::of(meant).give_to(write);
     }
     Ok(())
+}
+
+/// Which of the rows that hold a record's values it means, if it spells its key as `key`.
+fn meant<'r>(rows: &'r [Row], key: Option<&[u8]>) -> Result<Option<&'r Row>, String> {
+    let [first, second, ..] = rows else {
+        return Ok(rows.first());
+    };
+    let exact = rows.iter().find(|row| Some(row.stored().key()) == key);
+    exact.map(Some).ok_or_else(|| {
+        format!(
+            "the rows {} and {} both hold its key's values; spell them as the one that it means",
+            quote_bytes(first.key()),
+            quote_bytes(second.key())
+        )
+    })
 }
 
 /// Spells each padded decimal as `stored` does if that is the same number, or else as briefly as can be.
@@ -257,6 +310,6 @@ fn naming_fields(layout: &Layout) -> impl Iterator<Item = (usize, &Field)> {
 }
 
 /// Whether equal values can make different keys.
-fn has_loose_key(layout: &Layout) -> bool {
+pub fn has_loose_key(layout: &Layout) -> bool {
     layout.fields().iter().any(is_loose_part)
 }

@@ -89,7 +89,8 @@ impl Suspects {
         } else {
             writer.own_stamp().await
         };
-        scanned.cover(writer, &keys, earliest).await?;
+        let is_bulk = batch.len() >= writer.limits().batch_rows / 2;
+        scanned.cover(writer, &keys, is_bulk, earliest).await?;
         let is_suspect = |&at: &usize| {
             let write = &batch[at].write;
             // Deleting one version fails only by a label.
@@ -110,12 +111,14 @@ impl Suspects {
 }
 
 impl Scanned {
-    /// Scans where sorted `keys` lie. In each region that is at first only their own span, so that a
-    /// small write costs a small scan, and the next time all the rest.
+    /// Scans where sorted `keys` lie. A small write scans only its own span of a region, and the
+    /// next one all the rest. A bulk write scans the whole region at once: later, the scan would
+    /// have to pass over all that the region holds in memory, since some of that is new.
     async fn cover(
         &mut self,
         writer: Writer<'_>,
         keys: &[&[u8]],
+        is_bulk: bool,
         timestamp: Option<i64>,
     ) -> Result<()> {
         let (mut windows, mut rest) = (Vec::new(), keys);
@@ -127,7 +130,7 @@ impl Scanned {
             let region = KeyRange::new(start, self.splits.get(nth).cloned());
             let count = rest.partition_point(|key| region.ends_after(key));
             let span = KeyRange::new(first, Some(successor(rest[count - 1])));
-            if self.keys.overlapping(&region).is_empty() {
+            if !is_bulk && self.keys.overlapping(&region).is_empty() {
                 windows.push(span);
             } else if !self.keys.covers(&span) {
                 windows.extend_from_slice(RangeSet::from(region).minus(&self.keys).ranges());

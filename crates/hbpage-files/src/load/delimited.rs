@@ -5,7 +5,8 @@ use hbpage_engine::write::names::{self, Names};
 use hbpage_model::Result;
 
 use super::Options;
-use super::cells::{self, Cell, Dialect, HIVE_NULL};
+use super::ahead::each_record;
+use super::cells::{Cell, Dialect, HIVE_NULL};
 use super::escapes::Escapes;
 use super::header::{self, Header, LaterHeader};
 use super::oddities::{RoundedIds, Sightings, with_warnings};
@@ -17,7 +18,7 @@ pub(super) fn read(
     text: &mut Text,
     names: &Names<'_>,
     options: &Options,
-    extras: &mut Extras,
+    extras: &Extras,
     mut take: impl FnMut(Record<'_>) -> Result<()>,
 ) -> Result<Vec<String>> {
     let found = match &options.columns {
@@ -36,7 +37,7 @@ pub(super) fn read(
         return Err(fault_at(text.name(), *line, fault));
     }
 
-    let (mut cells, mut oddities) = (Vec::new(), Oddities::default());
+    let mut oddities = Oddities::default();
     let mut escapes = Escapes::settle(&mut header, text, options);
     let watches_hive_null =
         !header.dialect.is_dump && options.nulls.iter().all(|null| null != HIVE_NULL);
@@ -47,66 +48,64 @@ pub(super) fn read(
         ""
     };
     let header_text = header.line.as_ref().map(|(_, line)| [mark, line].concat());
-    let mut read_records = || {
-        while let Some(raw) = text.next(|bytes| cells::split(bytes, header.dialect, &mut cells))? {
-            let (line, content) = (raw.line, raw.text());
-            let is_decoded = content.is_ok();
-            let write = match content {
-                Ok(record) => {
-                    match header.as_later_header(record, &cells) {
-                        Some(LaterHeader::Same) => {
-                            oddities.repeated_header.add(line);
-                            continue;
-                        }
-                        Some(LaterHeader::Reordered) => {
-                            let fault = "this is a header with the columns in another order; \
-                                     load each of the joined files by itself";
-                            return Err(fault_at(text.name(), line, fault));
-                        }
-                        Some(LaterHeader::Similar) => oddities.similar_header.add(line),
-                        None => {}
-                    }
-                    let fault = escapes.fault(record, &cells);
-                    let fault = fault.or_else(|| stray_quote(&header, record, options));
-                    let fault = fault.or_else(|| ruler(&header, line, record, &cells));
-                    let write = fault.map_or_else(|| header.encode(record, &cells), Err);
-                    // Quoted empty cells can make a key, but a blank row never does.
-                    let is_filler =
-                        |cell: &Cell| cell.is_empty(record) && (cell.is_bare() || write.is_err());
-                    if cells.iter().all(is_filler) {
-                        continue;
-                    }
-                    if write.is_ok() && swallows_records(&header, record, &cells) {
-                        oddities.swallowing.add(line);
-                    }
-                    if write.is_ok()
-                        && watches_hive_null
-                        && cells.iter().any(|cell| cell.is_spelled(record, HIVE_NULL))
-                    {
-                        oddities.hive_null.add(line);
-                    }
-                    escapes.watch(line, record, &cells);
-                    if write.is_ok() && RoundedIds::may_be_in(record) {
-                        let values = header.fields().zip(&cells);
-                        let values =
-                            values.filter_map(|(field, cell)| field.zip(cell.text(record)));
-                        oddities.rounded.look_at(line, values);
-                    }
-                    write
-                }
-                Err(fault) => Err(fault),
-            };
+    let (name, ahead) = (text.name().to_owned(), names.out_of_turn());
+    let encode = |record: &str, cells: &[Cell]| header.encode(&ahead, record, cells).ok();
+    let read = each_record(text, Some(header.dialect), encode, |raw, cells, encoded| {
+        let mut take = |parsed| {
             take(Record {
-                line,
-                bytes: raw.bytes,
-                is_decoded,
                 header: header_text.as_deref().map(str::as_bytes),
-                write,
-            })?;
+                ..Record::new(&raw, parsed)
+            })
+        };
+        let (line, record) = match raw.text() {
+            Ok(record) => (raw.line, record),
+            Err(fault) => return take(Err(fault)),
+        };
+        match header.as_later_header(record, cells) {
+            Some(LaterHeader::Same) => {
+                oddities.repeated_header.add(line);
+                return Ok(());
+            }
+            Some(LaterHeader::Reordered) => {
+                let fault = "this is a header with the columns in another order; \
+                             load each of the joined files by itself";
+                return Err(fault_at(&name, line, fault));
+            }
+            Some(LaterHeader::Similar) => oddities.similar_header.add(line),
+            None => {}
         }
-        Ok(())
-    };
-    read_records().map_err(|error| with_warnings(error, oddities.warnings()))?;
+        let fault = (escapes.fault(record, cells))
+            .or_else(|| stray_quote(&header, record, options))
+            .or_else(|| ruler(&header, line, record, cells));
+        let parsed = match fault {
+            Some(fault) => Err(fault),
+            None => encoded.map_or_else(|| header.encode(names, record, cells), Ok),
+        };
+        // Quoted empty cells can make a key, but a blank row never does.
+        let is_filler = |cell: &Cell| cell.is_empty(record) && (cell.is_bare() || parsed.is_err());
+        if cells.iter().all(is_filler) {
+            return Ok(());
+        }
+        escapes.watch(line, record, cells);
+        if parsed.is_ok() {
+            if swallows_records(&header, record, cells) {
+                oddities.swallowing.add(line);
+            }
+            if watches_hive_null
+                && record.contains('\\')
+                && cells.iter().any(|cell| cell.is_spelled(record, HIVE_NULL))
+            {
+                oddities.hive_null.add(line);
+            }
+            if RoundedIds::may_be_in(record) {
+                let values = header.fields().zip(cells);
+                let values = values.filter_map(|(field, cell)| field.zip(cell.text(record)));
+                oddities.rounded.look_at(line, values);
+            }
+        }
+        take(parsed)
+    });
+    read.map_err(|error| with_warnings(error, oddities.warnings()))?;
 
     let mut warnings = Vec::new();
     if !titles.is_empty() {

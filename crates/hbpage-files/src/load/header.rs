@@ -1,8 +1,7 @@
 //! The columns of a CSV or TSV file: from its header, or from a list that the caller gives.
 
 use hbpage_engine::write::Extras;
-use hbpage_engine::write::names::{self, MISFIT, Names, Slot};
-use hbpage_model::raw::RowWrite;
+use hbpage_engine::write::names::{self, DIFF, MISFIT, Names, Parsed, Slot};
 use hbpage_model::{Error, ErrorKind, Field, Result};
 
 use super::Options;
@@ -31,6 +30,8 @@ pub(super) struct Header<'a> {
     pub line: Option<Line>,
     pub dialect: Dialect,
     columns: Vec<Column>,
+    /// For each field, how many columns it has.
+    uses: Vec<usize>,
 }
 
 struct Column {
@@ -195,13 +196,21 @@ impl<'a> Header<'a> {
             folded: names::fold(&name),
             name,
         };
+        let columns: Vec<_> = columns.map(column).collect();
+        let mut uses = vec![0; names.layout.fields().len()];
+        for column in &columns {
+            if let Slot::Field(index) = column.slot {
+                uses[index] += 1;
+            }
+        }
         Self {
             names,
             nulls: &options.nulls,
             ignores_extra: options.rules.ignore_extra,
             line: None,
             dialect,
-            columns: columns.map(column).collect(),
+            columns,
+            uses,
         }
     }
 
@@ -229,20 +238,9 @@ impl<'a> Header<'a> {
             .map(|column| column.name.as_str())
     }
 
-    /// How many columns each field has.
-    fn uses(&self) -> Vec<usize> {
-        let mut uses = vec![0; self.names.layout.fields().len()];
-        for column in &self.columns {
-            if let Slot::Field(index) = column.slot {
-                uses[index] += 1;
-            }
-        }
-        uses
-    }
-
     /// The fields without a column: those that the key needs, or the others.
     pub fn missing(&self, required: bool) -> Vec<&'a Field> {
-        let uses = self.uses();
+        let uses = &self.uses;
         (self.names.inputs())
             .filter(|(index, field)| uses[*index] == 0 && names::is_required(field) == required)
             .map(|(_, field)| field)
@@ -264,7 +262,7 @@ impl<'a> Header<'a> {
     }
 
     fn repeated(&self, subject: &str) -> Option<String> {
-        let index = self.uses().iter().position(|&uses| uses > 1)?;
+        let index = self.uses.iter().position(|&uses| uses > 1)?;
         let name = self.names.layout.fields()[index].name();
         Some(format!(
             "{subject} names `{name}` twice; remove one of the columns"
@@ -298,11 +296,14 @@ impl<'a> Header<'a> {
     }
 
     /// Refuses names that cannot be loaded, and notes in `extras` those that will be passed over.
-    pub fn check(&self, extras: &mut Extras) -> Result<(), String> {
+    pub fn check(&self, extras: &Extras) -> Result<(), String> {
         if let Some(fault) = self.repeated("the header") {
             return Err(fault);
         }
         for column in &self.columns {
+            if column.slot == Slot::Change {
+                return Err(DIFF.into());
+            }
             extras.note(column.slot);
         }
         let unknown: Vec<_> = self.unknown().collect();
@@ -314,7 +315,7 @@ impl<'a> Header<'a> {
         let mut cells = Vec::new();
         cells::split(line.as_bytes(), self.dialect, &mut cells);
         let filled = cells.iter().filter(|cell| !cell.is_empty(line)).count();
-        filled > 1 && self.encode(line, &cells).is_ok()
+        filled > 1 && self.encode(self.names, line, &cells).is_ok()
     }
 
     /// Tells a header from a record, which matters most where every field is text.
@@ -345,26 +346,27 @@ impl<'a> Header<'a> {
         }
     }
 
-    pub fn encode(&self, record: &str, cells: &[Cell]) -> Result<RowWrite, String> {
+    pub fn encode(
+        &self,
+        names: &Names<'_>,
+        record: &str,
+        cells: &[Cell],
+    ) -> Result<Parsed, String> {
         self.check_shape(record, cells)?;
-        let mut values = self.names.fixed_values();
+        let mut values = names.fixed_values();
         for (cell, column) in cells.iter().zip(&self.columns) {
             let is_null = self.nulls.iter().any(|null| cell.is_spelled(record, null));
             let text = cell.text(record).filter(|_| !is_null);
             match (column.slot, text) {
                 (Slot::Field(index), Some(text)) => {
-                    let value = self.names.value(index, text);
+                    let value = names.value(index, text);
                     values[index] = value.map_err(|fault| with_null_hint(fault, cell, record))?;
                 }
                 (Slot::Misfit, Some(text)) if !text.is_empty() => return Err(MISFIT.into()),
                 _ => {}
             }
         }
-        self.names.encode(&values, |index| {
-            self.columns
-                .iter()
-                .any(|column| column.slot == Slot::Field(index))
-        })
+        names.encode(&values, |index| self.uses[index] > 0)
     }
 
     /// Every named column must have its cell, and a cell under no name must be empty.

@@ -5,6 +5,7 @@ use hbpage_engine::write::{Extras, Names, encode_object};
 use hbpage_model::Result;
 use hbpage_model::json::Members;
 
+use super::ahead::each_record;
 use super::oddities::{RoundedIds, with_warnings};
 use super::records::Record;
 use super::text::{Text, fault_at};
@@ -22,19 +23,21 @@ pub(super) fn opens(text: &[u8]) -> bool {
 pub(super) fn read(
     text: &mut Text,
     names: &Names<'_>,
-    extras: &mut Extras,
+    extras: &Extras,
     mut take: impl FnMut(Record<'_>) -> Result<()>,
 ) -> Result<Vec<String>> {
     let (mut first, mut rounded) = (true, RoundedIds::default());
-    while let Some(raw) = text.next_line()? {
+    let (name, ahead) = (text.name().to_owned(), names.out_of_turn());
+    let encode = |object: &str, _: &[_]| encode_object(object, &ahead, extras).ok();
+    each_record(text, None, encode, |raw, _, encoded| {
         let (line, content) = (raw.line, raw.bytes.trim_ascii());
         if content.is_empty() {
-            continue;
+            return Ok(());
         }
         if std::mem::take(&mut first) && (content == b"{" || content.starts_with(b"[")) {
             let fault = "this is a JSON document, and JSON Lines has one whole object a line; \
                          convert an array with `jq -c '.[]'`, and objects with `jq -c .`";
-            return Err(fault_at(text.name(), line, fault));
+            return Err(fault_at(&name, line, fault));
         }
         let object = raw.text();
         if let Ok(object) = object
@@ -49,14 +52,8 @@ pub(super) fn read(
             });
             rounded.look_at(line, values);
         }
-        take(Record {
-            line,
-            bytes: raw.bytes,
-            is_decoded: object.is_ok(),
-            header: None,
-            write: object.and_then(|object| encode_object(object, names, extras)),
-        })
-        .map_err(|error| with_warnings(error, rounded.warning()))?;
-    }
+        let parsed = encoded.map_or_else(|| encode_object(object?, names, extras), Ok);
+        take(Record::new(&raw, parsed)).map_err(|error| with_warnings(error, rounded.warning()))
+    })?;
     Ok(rounded.warning().into_iter().collect())
 }

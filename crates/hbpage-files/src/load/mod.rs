@@ -1,5 +1,6 @@
 //! Writes records into a table from CSV, TSV or JSON Lines.
 
+mod ahead;
 mod cells;
 mod delimited;
 mod escapes;
@@ -14,6 +15,7 @@ mod repeats;
 mod run;
 mod splits;
 pub(crate) mod spreadsheet;
+mod survey;
 mod text;
 mod versions;
 

@@ -1,23 +1,22 @@
-//! Runs a load: one thread parses while several lanes write.
+//! Runs a load: records are encoded on every core, and one thread deals them to lanes that write.
 //!
 //! A key always goes down the same lane, and a lane writes one batch at a time, so the later of
 //! two records with one key wins however the lanes overtake each other.
 
-use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
-use bytes::Bytes;
 use futures_util::future::try_join_all;
-use hbpage_engine::write::{Naming, Numbered, WriteBatch, Writer, unpad_cells};
-use hbpage_model::raw::{RowWrite, cell_key};
+use hbpage_engine::write::{Naming, Numbered, WriteBatch, Writer, has_loose_key, unpad_cells};
+use hbpage_model::raw::RowWrite;
 use hbpage_model::{Error, ErrorKind, Layout, Result};
+use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, mpsc, oneshot};
 
 use super::oddities::with_warnings;
 use super::records::{self, Record};
 use super::refused::RefusedFile;
 use super::repeats::{Repeats, digest};
-use super::splits::KeySample;
+use super::survey::{Respellings, Survey, cannot_spill};
 use super::text::{self, NOTHING_WRITTEN, Text, fault_at};
 use super::versions::VersionCount;
 use super::{Input, Options, Report};
@@ -41,26 +40,34 @@ pub async fn run(writer: Writer<'_>, input: Input, options: &Options) -> Result<
         false => None,
     };
     let reads_families = (writer.layout.cell_rows()).is_some_and(|cells| cells.family.is_none());
-    let (input, splits, mut families) =
-        match !exists && (options.regions.is_some() || reads_families) {
-            true => {
-                let (layout, options) = (writer.layout.clone(), options.clone());
-                on_thread(move || survey(input, &layout, &options)).await?
-            }
-            false => (input, Vec::new(), Vec::new()),
-        };
+    let needs_survey = match exists {
+        // A pipe is not held back for its families alone.
+        true => has_loose_key(writer.layout) || (reads_families && input.is_file()),
+        false => options.regions.is_some() || reads_families,
+    };
+    let (mut input, mut survey) = (input, Survey::default());
+    if needs_survey {
+        let (table, options, runtime) = (writer.table.clone(), options.clone(), Handle::current());
+        (input, survey) = on_thread(move || {
+            let [first, second] = input.twice()?;
+            Ok((
+                second,
+                Survey::of(first, &table, exists, &options, &runtime)?,
+            ))
+        })
+        .await?;
+    }
+    let (splits, mut families) = (survey.splits, survey.families);
     if !reads_families || families.is_empty() {
         families = writer.layout.write_families();
+    } else if exists {
+        writer.check_families(&families).await?;
     }
-
-    let input = match input.is_file() && !options.skips_undecodable() {
-        true => {
-            let ([first, second], options) = (input.twice()?, options.clone());
-            on_thread(move || Text::open(first, &options)?.check_encoding()).await?;
-            second
-        }
-        false => input,
-    };
+    if input.is_file() && !options.skips_undecodable() {
+        let ([first, second], options) = (input.twice()?, options.clone());
+        on_thread(move || Text::open(first, &options)?.check_encoding()).await?;
+        input = second;
+    }
 
     // The table is made only once the input has proved readable.
     let begun = OnceCell::new_with(begun);
@@ -82,6 +89,7 @@ pub async fn run(writer: Writer<'_>, input: Input, options: &Options) -> Result<
     };
     let parser = Parser {
         versions,
+        respellings: survey.respellings,
         name: name.clone(),
         options: options.clone(),
         lanes: senders
@@ -160,33 +168,6 @@ fn on_thread<T: Send + 'static>(
     }
 }
 
-/// Reads the input once before the table is made, for the keys to split it at and its families.
-fn survey(
-    input: Input,
-    layout: &Layout,
-    options: &Options,
-) -> Result<(Input, Vec<Vec<u8>>, Vec<Bytes>)> {
-    let [first, second] = input.twice()?;
-    let (mut sample, mut families) = (options.regions.map(KeySample::new), BTreeSet::new());
-    records::read(first, layout, options, |record| {
-        let RowWrite { mut key, cells, .. } = match record.write {
-            Ok(write) => write,
-            Err(_) if options.skip_bad.is_some() => return Ok(()),
-            Err(fault) => return Err(fault_at(second.name(), record.line, fault)),
-        };
-        if layout.cell_rows().is_some() {
-            key = cell_key::split(&key).0;
-            families.extend(cells.into_iter().map(|(column, _)| column.family));
-        }
-        if let Some(sample) = &mut sample {
-            sample.add(key);
-        }
-        Ok(())
-    })?;
-    let splits = sample.map(KeySample::splits).unwrap_or_default();
-    Ok((second, splits, families.into_iter().collect()))
-}
-
 /// What a lane is given to write.
 struct Delivery {
     writes: Vec<Numbered>,
@@ -201,6 +182,7 @@ struct Parser {
     lanes: Vec<(WriteBatch, mpsc::Sender<Delivery>)>,
     repeats: Repeats,
     versions: Option<VersionCount>,
+    respellings: Respellings,
     refused: Option<RefusedFile>,
     report: Report,
     /// The largest cell that the store is known to accept.
@@ -267,6 +249,7 @@ impl Parser {
     }
 
     fn take(&mut self, mut record: Record<'_>) -> Result<()> {
+        self.respellings.apply(&mut record)?;
         let write = match std::mem::replace(&mut record.write, Err(String::new())) {
             Ok(write) => write,
             Err(fault) if record.is_decoded || self.options.skips_undecodable() => {
@@ -357,8 +340,4 @@ fn largest_cell(write: &RowWrite) -> usize {
 /// Ends the parser once the load has failed or been dropped. Nobody sees this error.
 fn abandoned() -> Error {
     Error::request("the load was abandoned")
-}
-
-fn cannot_spill(cause: std::io::Error) -> Error {
-    Error::io("keep the keys seen so far in a temporary file", cause)
 }

@@ -289,3 +289,31 @@ fn a_declared_decimal_mark_settles_every_number() {
     let point = Options::new().decimal_mark(DecimalMark::Point);
     assert_eq!(amounts(&["1,234", "1.234"], &point), ["1234", "1.234"]);
 }
+
+#[test]
+fn records_encoded_out_of_turn_are_judged_in_turn() {
+    let mut typed = vec!["7"; 20_000];
+    (typed[9_000], typed[9_001], typed[12_000], typed[19_000]) = ("1,5", "1.234", "2,5", "5.678");
+    let read = amounts(&typed, &Options::new());
+    assert_eq!([&read[9_000], &read[12_000]], ["1.5", "2.5"]);
+    for at in [9_001, 19_000] {
+        let fault = format!(
+            "line {}: field `amount`: `{}` and an earlier `1,5`",
+            at + 2,
+            typed[at]
+        );
+        assert!(read[at].starts_with(&fault), "{}", read[at]);
+    }
+    assert_eq!(read.iter().filter(|amount| *amount == "7").count(), 19_996);
+}
+
+#[test]
+fn a_diff_is_refused() {
+    let fault = read_with(
+        format!("_change,{HEADER}"),
+        &Options::new().ignore_extra(true),
+    );
+    assert!(fault.unwrap_err().contains("it is a diff"));
+    let object = r#"{"_change":"removed","user_id":"u","day":"2024-03-05"}"#;
+    assert!(read(object)[0].contains("it is a diff"));
+}

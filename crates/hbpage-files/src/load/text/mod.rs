@@ -35,7 +35,7 @@ pub(super) struct RawRecord<'a> {
     /// The line on which it starts, counted from 1.
     pub line: u64,
     pub bytes: &'a [u8],
-    encoding: Option<&'static Encoding>,
+    pub encoding: Option<&'static Encoding>,
 }
 
 impl Text {
@@ -79,6 +79,11 @@ impl Text {
 
     pub fn is_marked_as_utf8(&self) -> bool {
         self.decoder.is_marked && self.decoder.encoding().is_none()
+    }
+
+    /// `None` for UTF-8.
+    pub fn encoding(&self) -> Option<&'static Encoding> {
+        self.decoder.encoding()
     }
 
     pub fn name(&self) -> &str {

@@ -15,6 +15,7 @@ on_both_stores!(
     a_layout_without_a_value_does_not_empty_cells,
     a_mistyped_family_changes_nothing,
     a_padded_key_makes_no_second_row,
+    a_load_finds_a_key_in_another_spelling,
     a_padded_cell_gains_no_zeros,
     cells_that_a_deletion_by_key_leaves_are_named,
     a_row_that_the_layout_does_not_see_is_named,
@@ -189,6 +190,32 @@ fn a_padded_key_makes_no_second_row(dir: &Scratch) {
         &["line 2", "`scale = 18`"],
     );
     assert_eq!(rows(dir), "12.5,,1");
+}
+
+fn a_load_finds_a_key_in_another_spelling(dir: &Scratch) {
+    let fields = FIELDS.replace("k.type = 'text'", "k.type = 'decimal'");
+    dir.layout("t", &fields);
+    dir.load("t", "k,n\n12.5,1\n7.0,1\n7.00,1\n");
+    // Only the rows from before the load count, so that a table can be copied whole.
+    dir.sh("printf 'k,n\\n12.50,2\\n3.0,2\\n3.00,2\\n7.00,2\\n' | hbpage load t.toml -");
+    assert_eq!(rows(dir), "12.5,,2 3.0,,2 3.00,,2 7.0,,1 7.00,,2");
+    dir.write("a.csv", "k,n\n12.500,3\n7,3\n8,3\n");
+    let said = dir.sh_fails(2, "hbpage load t.toml a.csv");
+    assert_has(&said, &["line 3", "`7.0` and `7.00`"]);
+    assert_eq!(rows(dir), "12.5,,3 3.0,,2 3.00,,2 7.0,,1 7.00,,2");
+}
+
+#[test]
+#[ignore = "needs HBase"]
+fn a_load_of_cells_checks_their_families_first() {
+    let dir = Scratch::on_hbase();
+    dir.layout("t", FIELDS);
+    dir.load("t", "k,v\na,old\n");
+    let cells = "key,family,qualifier,timestamp,value\nb,d,v,1,new\nc,x,v,1,new\n";
+    dir.write("a.csv", cells);
+    let load = format!("hbpage load --table {} --cells a.csv", table(&dir));
+    assert_has(&dir.sh_fails(2, &load), &["family x"]);
+    assert_eq!(rows(&dir), "a,old,");
 }
 
 fn a_row_that_the_layout_does_not_see_is_named(dir: &Scratch) {
