@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
 /// Writes data to standard output, and ends the line.
 pub fn print(text: impl Display) -> io::Result<()> {
@@ -185,6 +185,27 @@ impl Meter {
         };
         meter.drawing = Some((running, std::thread::spawn(draw)));
         meter
+    }
+
+    /// Follows an export, load, update or deletion, whose rows are `done`, as in "loaded".
+    pub fn of_rows(progress: &hbpage::Progress, done: String) -> Self {
+        let progress = progress.clone();
+        Self::start(move |elapsed| {
+            let (rows, bytes) = (progress.rows(), progress.bytes());
+            let percent = progress.fraction().map(|it| format!("{:.0}%", it * 100.0));
+            if let (0, Some(percent)) = (rows, &percent) {
+                return format!("reading, {percent}");
+            }
+            let rate = (rows as f64 / elapsed.as_secs_f64()) as u64;
+            let parts = [
+                Some(format!("{} {done}", plural(rows, "row"))),
+                (bytes > 0).then(|| HumanBytes(bytes).to_string()),
+                Some(plural(rate, "row") + "/s"),
+                percent,
+                (progress.time_left()).map(|left| format!("about {} left", HumanDuration(left))),
+            ];
+            Vec::from_iter(parts.into_iter().flatten()).join(", ")
+        })
     }
 
     /// Follows the scans of a query.

@@ -3,7 +3,6 @@ use std::time::{Duration, Instant};
 
 use hbpage::ErrorKind;
 use hbpage::load::{self, Input, Options, Report};
-use indicatif::HumanDuration;
 
 use crate::args::{self, read_layout};
 use crate::context::Context;
@@ -185,16 +184,15 @@ pub async fn run(args: Args, context: &Context) -> Result {
         "interrupted; some records may be written, and loading the file again is safe",
     );
 
-    let (progress, size, started) = (load::Meter::default(), input.size(), Instant::now());
+    let (progress, started) = (hbpage::Progress::default(), Instant::now());
     let options = args.options().progress(progress.clone());
-    let watched = progress.clone();
-    let meter = term::Meter::start(move |elapsed| describe(&watched, size, elapsed));
+    let meter = term::Meter::of_rows(&progress, "loaded".into());
     let outcome = table.load(input, &options).await;
     drop(meter);
 
     let report = outcome.map_err(|error| {
-        let written = plural(progress.records(), "record");
-        match (progress.records(), error.kind()) {
+        let written = plural(progress.rows(), "record");
+        match (progress.rows(), error.kind()) {
             (0, _) => Failure::from(error),
             (_, ErrorKind::Ineffective) => Failure::from(error).with_note("the other good records are loaded"),
             // Such an error says itself what was written.
@@ -221,21 +219,6 @@ pub async fn run(args: Args, context: &Context) -> Result {
         ))),
         None => Ok(()),
     }
-}
-
-fn describe(progress: &load::Meter, size: Option<u64>, elapsed: Duration) -> String {
-    let records = progress.records();
-    let rate = term::grouped((records as f64 / elapsed.as_secs_f64()) as u64);
-    let loaded = format!("{} loaded, {rate} a second", plural(records, "record"));
-    let Some(size) = size.filter(|&size| size > 0 && progress.bytes() > 0) else {
-        return loaded;
-    };
-    let share = (progress.bytes() as f64 / size as f64).min(1.0);
-    if records == 0 {
-        return format!("reading, {:.0}%", share * 100.0);
-    }
-    let left = HumanDuration(elapsed.mul_f64((1.0 - share) / share));
-    format!("{loaded}, {:.0}% read, {left} left", share * 100.0)
 }
 
 fn summarize(report: &Report, table: &str, merge: bool, elapsed: Duration) {

@@ -2,14 +2,13 @@
 //! `Table::delete_matching`.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
+pub use hbpage_model::Progress as Meter;
 use hbpage_model::layout::FieldSource;
 use hbpage_model::query::{Conditions, Subject};
 use hbpage_model::raw::cell_key::{CellKeyFormat, CellRow, CellSelection};
 use hbpage_model::raw::{CellTest, KeyRange, RangeSet};
-use hbpage_model::{Query, Result, escape_bytes};
+use hbpage_model::{Progress, Query, Result, escape_bytes};
 use hbpage_store::backend::{Read, Selection};
 use serde::Serialize;
 
@@ -22,7 +21,7 @@ use crate::write::{Matches, Naming, Numbered, Session, WriteBatch, Writer, check
 pub struct Options {
     dry_run: bool,
     all: bool,
-    meter: Meter,
+    progress: Progress,
 }
 
 impl Options {
@@ -43,25 +42,10 @@ impl Options {
         self
     }
 
-    /// Keeps `meter` up to date while the deletion runs.
-    pub fn progress(mut self, meter: Meter) -> Self {
-        self.meter = meter;
+    /// Keeps `progress` up to date while the deletion runs.
+    pub fn progress(mut self, progress: Progress) -> Self {
+        self.progress = progress;
         self
-    }
-}
-
-/// A live view of a deletion or an update. Clones show the same one.
-#[derive(Clone, Debug, Default)]
-pub struct Meter(Arc<AtomicU64>);
-
-impl Meter {
-    /// Rows changed so far, or in a dry run, rows found. This stays true after a failure.
-    pub fn rows(&self) -> u64 {
-        self.0.load(Relaxed)
-    }
-
-    pub(crate) fn add(&self, rows: u64) {
-        self.0.fetch_add(rows, Relaxed);
     }
 }
 
@@ -102,10 +86,12 @@ pub async fn run(writer: Writer<'_>, query: &Query, options: &Options) -> Result
     let read = || Matches::new(writer.table.rows(&query)?, &query);
     let (mut report, mut matches) = (Report::default(), read()?);
     if options.dry_run {
-        report.rows = matches.count(|rows| options.meter.add(rows)).await?;
+        report.rows = matches
+            .count(|rows| options.progress.add_rows(rows))
+            .await?;
     } else {
         let session = writer.begin().await?;
-        report.rows = sweep(&mut matches, &session, &options.meter).await?;
+        report.rows = sweep(&mut matches, &session, &options.progress).await?;
         if report.rows > 0 {
             report.remaining = read()?.count(drop).await?;
         }
@@ -132,7 +118,7 @@ pub async fn run(writer: Writer<'_>, query: &Query, options: &Options) -> Result
 }
 
 /// Deletes the rows, and gives how many there were.
-async fn sweep(matches: &mut Matches, session: &Session<'_>, meter: &Meter) -> Result<u64> {
+async fn sweep(matches: &mut Matches, session: &Session<'_>, progress: &Progress) -> Result<u64> {
     let Writer { table, layout, .. } = session.writer;
     let now = match layout.cell_rows() {
         Some(_) => (table.backend.now().await).map(|now| layout.stamps().of_millis(now)),
@@ -141,7 +127,7 @@ async fn sweep(matches: &mut Matches, session: &Session<'_>, meter: &Meter) -> R
     let (mut batch, mut number) = (WriteBatch::new(session.writer.limits().batch_rows), 0);
     let send = |writes: Vec<Numbered>| async move {
         let count = writes.len() as u64;
-        meter.add(count - session.write(writes).await?);
+        progress.add_rows(count - session.write(writes).await?);
         Result::<_>::Ok(())
     };
     while let Some(rows) = matches.next().await? {

@@ -77,7 +77,7 @@ impl Extras {
         match self.policy {
             Policy::Error => Err(fault()),
             Policy::ErrorIfAFieldIsMissing if a_field_is_missing => Err(format!(
-                "{}; rename it, or leave it out with --ignore-extra",
+                "{}; rename it, or leave it out with <option:ignore_extra>",
                 fault()
             )),
             Policy::ErrorIfAFieldIsMissing | Policy::Warning => {
@@ -131,7 +131,7 @@ impl Extras {
         };
         if !seen.overridden.is_empty() {
             warnings.push(format!(
-                "--set replaced the input's own {}",
+                "<option:set> replaced the input's own {}",
                 list(seen.overridden)
             ));
         }

@@ -56,7 +56,7 @@ pub(super) fn sign_of_date(text: &str) -> Option<Sign> {
 }
 
 pub(super) const DECIMAL_MARK: &str = "whether a point groups thousands; \
-    load the whole file again with --decimal-mark comma or --decimal-mark point";
+    load the whole file again with <option:decimal_mark comma> or <option:decimal_mark point>";
 
 pub(super) fn sign_of_number(text: &str) -> Option<Sign> {
     let (whole, fraction) = text.split_at(text.rfind([',', '.'])?);

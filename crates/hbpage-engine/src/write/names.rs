@@ -40,7 +40,7 @@ pub const DIFF: &str = "it has `_change`, so it is a diff, and loading it would 
     removed rows; load the added and changed ones without that column, and delete the others";
 
 const NO_VALUE: &str = "the layout has no field for the value, so the record would empty its cell; \
-    add a field with from = \"value\", or use --replace";
+    add a field with from = \"value\", or use <option:replace>";
 
 /// What the caller says of all records.
 #[derive(Clone, Default)]
@@ -91,11 +91,13 @@ impl<'a> Names<'a> {
     pub fn new(layout: &'a Layout, rules: &RecordRules) -> Result<Self> {
         if rules.merge && layout.cell_rows().is_some() {
             return Err(Error::request(
-                "--merge does not apply to a layout with `cells`, where a record never changes other cells; leave it out",
+                "<option:merge> does not apply to a layout with `cells`, where a record never changes other cells; leave it out",
             ));
         }
         if rules.merge && rules.replace {
-            return Err(Error::request("give only one of --merge and --replace"));
+            return Err(Error::request(
+                "give only one of <option:merge> and <option:replace>",
+            ));
         }
         let mut exact = HashMap::from([
             ("_key", Slot::Derived),
@@ -133,7 +135,8 @@ impl<'a> Names<'a> {
                 .collect(),
         };
         for (name, text) in &rules.fixed {
-            (names.fix(name, text)).map_err(|fault| Error::request(format!("--set: {fault}")))?;
+            (names.fix(name, text))
+                .map_err(|fault| Error::request(format!("<option:set>: {fault}")))?;
         }
         Ok(names)
     }
@@ -203,7 +206,7 @@ impl<'a> Names<'a> {
         } else if let Some((_, field)) = (self.inputs())
             .find(|(index, field)| field.source().is_cell_value() && !is_given(*index))
         {
-            let fault = "the record does not mention it, and would empty its cell; give a value or a null, or use --replace";
+            let fault = "the record does not mention it, and would empty its cell; give a value or a null, or use <option:replace>";
             return Err(in_field(field, fault));
         }
         let fields = self.layout.fields().iter().zip(values);
@@ -296,7 +299,7 @@ fn points_only(layout: &Layout, field: &Field) -> bool {
 /// The remedy for a key field that the input lacks.
 pub fn how_to_set(field: &Field) -> String {
     format!(
-        "if every record has the same, give it with --set {}=VALUE",
+        "if every record has the same, give it with <option:set> {}=VALUE",
         field.name()
     )
 }

@@ -3,12 +3,12 @@
 use bytes::Bytes;
 use serde::Serialize;
 
-pub use crate::write::delete::Meter;
 use crate::write::names::{Slot, in_field};
 use crate::write::{Matches, Names, Naming, Numbered, RecordRules, Session, Writer, check_query};
+pub use hbpage_model::Progress as Meter;
 use hbpage_model::layout::FieldSource;
 use hbpage_model::raw::{Column, RowWrite, StoredRow};
-use hbpage_model::{Error, ErrorKind, Layout, Query, Result};
+use hbpage_model::{Error, ErrorKind, Layout, Progress, Query, Result};
 
 /// Allows for error in reading the store's clock.
 const CLOCK_MARGIN_MILLIS: i64 = 1000;
@@ -21,7 +21,7 @@ pub struct Options {
     changes: Vec<(String, Option<String>)>,
     dry_run: bool,
     all: bool,
-    meter: Meter,
+    progress: Progress,
 }
 
 impl Options {
@@ -54,9 +54,9 @@ impl Options {
         self
     }
 
-    /// Keeps `meter` up to date while the update runs.
-    pub fn progress(mut self, meter: Meter) -> Self {
-        self.meter = meter;
+    /// Keeps `progress` up to date while the update runs.
+    pub fn progress(mut self, progress: Progress) -> Self {
+        self.progress = progress;
         self
     }
 }
@@ -89,14 +89,16 @@ pub async fn run(writer: Writer<'_>, query: &Query, options: &Options) -> Result
     let query = query.all_cells(!options.dry_run);
     let (mut matches, mut count) = (Matches::new(writer.table.rows(&query)?, &query)?, 0);
     if options.dry_run {
-        count = matches.count(|rows| options.meter.add(rows)).await?;
+        count = matches
+            .count(|rows| options.progress.add_rows(rows))
+            .await?;
     } else {
         let session = writer.begin().await?;
         while let Some(rows) = matches.next().await? {
             for rows in rows.chunks(writer.limits().batch_rows) {
                 let rows = rows.iter().map(|row| row.stored().clone()).collect();
                 let changed = change(&session, rows, &changes).await?;
-                options.meter.add(changed);
+                options.progress.add_rows(changed);
                 count += changed;
             }
         }

@@ -108,11 +108,11 @@ impl Cell {
         match self.quoting {
             Quoting::Bare | Quoting::Quoted(_) => None,
             Quoting::NeverClosed => Some(
-                "its opening quote is never closed; if quotes are only text here, use --quote none",
+                "its opening quote is never closed; if quotes are only text here, use <option:quote none>",
             ),
             Quoting::TextAfterQuote => Some(
                 "text follows its closing quote; inside a quoted cell, write a quote twice (\"\"), \
-                 or if quotes are only text here, use --quote none",
+                 or if quotes are only text here, use <option:quote none>",
             ),
         }
     }

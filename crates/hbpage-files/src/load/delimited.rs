@@ -149,8 +149,8 @@ fn ruler(header: &Header<'_>, line: u64, record: &str, cells: &[Cell]) -> Option
 fn stray_quote(header: &Header<'_>, record: &str, options: &Options) -> Option<String> {
     let is_in_doubt = header.width() == 1 && options.quote.is_none() && options.escape.is_none();
     (is_in_doubt && record.contains(['\n', '\r'])).then(|| {
-        "a quote opens a cell of several lines; if each line is a record, use --quote none, \
-         and otherwise --quote '\"'"
+        "a quote opens a cell of several lines; if each line is a record, use <option:quote none>, \
+         and otherwise <option:quote> '\"'"
             .into()
     })
 }
@@ -185,10 +185,10 @@ impl Oddities {
             ),
             self.swallowing.describe(
                 "a quoted cell swallowed lines that are shaped like records; \
-                 if the file's quotes are only text, load it again with --quote none",
+                 if the file's quotes are only text, load it again with <option:quote none>",
             ),
             self.hive_null.describe(
-                r"`\N` was taken as text; if it means null, load the file again with --null '\N'",
+                r"`\N` was taken as text; if it means null, load the file again with <option:null> '\N'",
             ),
             self.rounded.warning(),
         ];

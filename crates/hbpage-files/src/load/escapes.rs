@@ -82,7 +82,7 @@ impl Escapes {
 
     pub fn warning(&self) -> Option<String> {
         self.doubled.as_ref()?.describe(
-            r"`\\` was taken as two characters; if Spark wrote the file, load it again with --escape '\'",
+            r"`\\` was taken as two characters; if Spark wrote the file, load it again with <option:escape> '\'",
         )
     }
 
@@ -94,14 +94,14 @@ impl Escapes {
             let is_broken = is_split || cells.iter().any(|cell| cell.fault().is_some());
             let escapes_quote = |quote| is_broken && record.contains(&format!("\\{quote}"));
             return if quote.is_some_and(escapes_quote) {
-                Some(r"`\` stands before a quote; if it escapes it, as in Spark's CSV, use --escape '\'".into())
+                Some(r"`\` stands before a quote; if it escapes it, as in Spark's CSV, use <option:escape> '\'".into())
             } else {
-                is_split.then(|| r"`\` stands before a delimiter; if it escapes it, as under Hive's ESCAPED BY, use --escape '\'".into())
+                is_split.then(|| r"`\` stands before a delimiter; if it escapes it, as under Hive's ESCAPED BY, use <option:escape> '\'".into())
             };
         };
         if is_split && quote.is_some() {
             return Some(format!(
-                "`{escape}` stands before a delimiter; if it escapes it, as in Hive's text, add --quote none"
+                "`{escape}` stands before a delimiter; if it escapes it, as in Hive's text, add <option:quote none>"
             ));
         }
         self.is_in_doubt = self.is_in_doubt && !cells.iter().any(Cell::is_quoted);
@@ -111,7 +111,7 @@ impl Escapes {
         (self.is_in_doubt && escaped.any(|rest| rest.starts_with([escape, 'n', 'r']))).then(|| {
             format!(
                 "`{escape}` outside quotes is text in Spark's CSV, and an escape in Hive's text; \
-                 add --quote '\"' for Spark, or --quote none for Hive"
+                 add <option:quote> '\"' for Spark, or <option:quote none> for Hive"
             )
         })
     }

@@ -68,7 +68,7 @@ pub(super) fn find<'a>(
         }
         if content.trim_start().starts_with("{\"") {
             let fault = "this is JSON, but not all that comes before it is; \
-                         remove that, or use --format jsonl";
+                         remove that, or use <option:format> jsonl";
             return Err(fault_at(text.name(), line, fault));
         }
         if unreadable.is_none() {
@@ -119,13 +119,13 @@ pub(super) fn listed<'a>(
         } else if column.slot == Slot::Unknown {
             let unknown = names.describe_unknown(&column.name);
             return Err(Error::request(format!(
-                "--columns: {unknown}; write {PASS_OVER} for a column to pass over"
+                "<option:columns>: {unknown}; write {PASS_OVER} for a column to pass over"
             )));
         }
     }
     match header
-        .lacks_key("--columns")
-        .or_else(|| header.repeated("--columns"))
+        .lacks_key("<option:columns>")
+        .or_else(|| header.repeated("<option:columns>"))
     {
         Some(fault) => Err(Error::request(fault)),
         None => Ok(header),
@@ -173,7 +173,7 @@ fn dialect_of_records(text: &Text, columns: usize, options: &Options) -> Result<
         {
             return Err(Error::request(format!(
                 "{}: both {:?} and {:?} divide the first record into {columns} cells; \
-                 choose one with --delimiter",
+                 choose one with <option:delimiter>",
                 text.name(),
                 first.delimiter,
                 second.delimiter
@@ -277,20 +277,19 @@ impl<'a> Header<'a> {
             // A value of a record may happen to be a field's name.
             Some(fault) => format!(
                 "{}\nIf the file has no header,",
-                fault_at(file, line, fault).with_flags()
+                fault_at(file, line, fault).template()
             ),
             None => format!(
                 "{file} has no header; its first line should name the columns: {}\nOr",
                 names::list(fields())
             ),
         };
-        message += " list the columns in the file's order, as in --columns ";
+        message += " list the columns in the file's order, as in <option:columns> ";
         message += &Vec::from_iter(fields().map(Field::name)).join(",");
         if text.contains(HIVE_DELIMITER) {
-            message += r". For Hive's text, add --delimiter '\x01' --quote none --null '\N'";
+            message += r". For Hive's text, add <option:delimiter> '\x01' <option:quote none> <option:null> '\N'";
         } else if self.width() == 1 && fields().nth(1).is_some() {
-            message +=
-                ". For a delimiter other than a comma, tab, semicolon or bar, use --delimiter";
+            message += ". For a delimiter other than a comma, tab, semicolon or bar, use <option:delimiter>";
         }
         Error::new(ErrorKind::Record, message)
     }
@@ -375,7 +374,7 @@ impl<'a> Header<'a> {
         let source = if self.line.is_some() {
             "the header"
         } else {
-            "--columns"
+            "<option:columns>"
         };
         // Unnamed columns at the start are a data frame's index. No stray delimiter can fill them.
         let is_index = |at: usize| self.line.is_some() && (0..=at).all(|at| name(at).is_empty());
@@ -385,7 +384,7 @@ impl<'a> Header<'a> {
                     if !self.ignores_extra && !cell.is_empty(record) {
                         return Err(format!(
                             "cell {} holds a value but has no name in the header; name its column, \
-                             or if it is a data frame's index, leave it out with --ignore-extra",
+                             or if it is a data frame's index, leave it out with <option:ignore_extra>",
                             at + 1
                         ));
                     }
@@ -425,7 +424,7 @@ fn with_null_hint(fault: String, cell: &Cell, record: &str) -> String {
     };
     match cell.text(record) {
         Some(text) if cell.is_bare() && is_usual(&text) => {
-            format!("{fault}; if it means null, say so with --null '{text}'")
+            format!("{fault}; if it means null, say so with <option:null> '{text}'")
         }
         _ => fault,
     }

@@ -4,11 +4,9 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
-use hbpage_model::{Error, ErrorKind, Result};
+use hbpage_model::{Error, ErrorKind, Progress, Result};
 
 /// A file or stream of records.
 pub struct Input {
@@ -86,19 +84,24 @@ impl Input {
         }))
     }
 
-    /// The unpacked bytes from the start. `progress` follows the packed ones.
-    pub(super) fn unpack(self, progress: Arc<AtomicU64>) -> Result<Box<dyn Read + Send>> {
+    /// The unpacked bytes from the start. `progress` follows those of a file.
+    pub(super) fn unpack(self, progress: Progress) -> Result<Box<dyn Read + Send>> {
+        let size = self.size().unwrap_or_default();
         let Self { name, medium } = self;
         let unreadable = |cause| Error::io(format_args!("read {name}"), cause);
-        let inner: Box<dyn Read + Send> = match medium {
+        let packed: Box<dyn Read + Send> = match medium {
             Medium::File(mut file) => {
                 file.rewind().map_err(unreadable)?;
-                Box::new(file)
+                progress.reach(0.0, Instant::now());
+                Box::new(Followed {
+                    file,
+                    read: 0,
+                    size,
+                    progress,
+                })
             }
             Medium::Stream(stream) => stream,
         };
-        progress.store(0, Relaxed);
-        let packed = Counted { inner, progress };
         let refuse = |remedy| Err(Error::new(ErrorKind::Record, format!("{name}: {remedy}")));
         let extension = Path::new(&name).extension().unwrap_or_default();
         match extension.to_ascii_lowercase().to_str() {
@@ -111,7 +114,7 @@ impl Input {
             Some("xlsx" | "xls" | "ods" | "parquet" | "zip") => {
                 refuse("only CSV, TSV and JSON Lines can be loaded; save it as one of those")
             }
-            _ => Ok(Box::new(packed)),
+            _ => Ok(packed),
         }
     }
 }
@@ -122,15 +125,19 @@ impl fmt::Debug for Input {
     }
 }
 
-struct Counted {
-    inner: Box<dyn Read + Send>,
-    progress: Arc<AtomicU64>,
+struct Followed {
+    file: File,
+    read: u64,
+    size: u64,
+    progress: Progress,
 }
 
-impl Read for Counted {
+impl Read for Followed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.inner.read(buffer)?;
-        self.progress.fetch_add(count as u64, Relaxed);
+        let count = self.file.read(buffer)?;
+        self.read += count as u64;
+        let fraction = self.read as f64 / self.size.max(self.read).max(1) as f64;
+        self.progress.reach(fraction, Instant::now());
         Ok(count)
     }
 }

@@ -3,11 +3,9 @@
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use hbpage_engine::write::RecordRules;
-use hbpage_model::{Error, Result};
+use hbpage_model::{Error, Progress, Result};
 
 use super::DecimalMark;
 
@@ -41,7 +39,7 @@ pub struct Options {
     pub(super) jobs: Option<usize>,
     pub(super) skip_bad: Option<PathBuf>,
     pub(super) on_refused: Option<OnRefused>,
-    pub(super) meter: Meter,
+    pub(super) progress: Progress,
 }
 
 impl Options {
@@ -153,9 +151,9 @@ impl Options {
         self
     }
 
-    /// Keeps `meter` up to date while the load runs.
-    pub fn progress(mut self, meter: Meter) -> Self {
-        self.meter = meter;
+    /// Keeps `progress` up to date while the load runs.
+    pub fn progress(mut self, progress: Progress) -> Self {
+        self.progress = progress;
         self
     }
 
@@ -172,11 +170,11 @@ impl Options {
     /// An option that is set, and means nothing for JSON Lines.
     pub(super) fn only_for_delimited(&self) -> Option<&'static str> {
         let options = [
-            (self.columns.is_some(), "--columns"),
-            (self.delimiter.is_some(), "--delimiter"),
-            (self.quote.is_some(), "--quote"),
-            (self.escape.is_some(), "--escape"),
-            (!self.nulls.is_empty(), "--null"),
+            (self.columns.is_some(), "<option:columns>"),
+            (self.delimiter.is_some(), "<option:delimiter>"),
+            (self.quote.is_some(), "<option:quote>"),
+            (self.escape.is_some(), "<option:escape>"),
+            (!self.nulls.is_empty(), "<option:null>"),
         ];
         (options.into_iter()).find_map(|(is_set, name)| is_set.then_some(name))
     }
@@ -189,20 +187,20 @@ impl Options {
                 .regions
                 .is_some_and(|regions| !(1..=MAX_REGIONS).contains(&regions))
             {
-                format!("--regions must be from 1 to {MAX_REGIONS}")
+                format!("<option:regions> must be from 1 to {MAX_REGIONS}")
             } else if quote.is_some_and(|quote| !quote.is_ascii_punctuation()) {
-                "--quote must be an ASCII punctuation mark, or none".into()
+                "<option:quote> must be an ASCII punctuation mark, or none".into()
             } else if matches!(self.delimiter, Some('\n' | '\r')) {
-                "--delimiter cannot be a line end".into()
+                "<option:delimiter> cannot be a line end".into()
             } else if self.delimiter.is_some() && self.delimiter == quote {
-                "--delimiter and --quote must differ".into()
+                "<option:delimiter> and <option:quote> must differ".into()
             } else if self.escape.is_some_and(|escape| {
                 !escape.is_ascii_punctuation() || [quote, self.delimiter].contains(&Some(escape))
             }) {
-                "--escape must be an ASCII punctuation mark other than the quote and the delimiter"
+                "<option:escape> must be an ASCII punctuation mark other than the quote and the delimiter"
                     .into()
             } else if self.columns.as_ref().is_some_and(Vec::is_empty) {
-                "--columns needs at least one name".into()
+                "<option:columns> needs at least one name".into()
             } else {
                 return Ok(());
             },
@@ -229,25 +227,6 @@ impl fmt::Debug for Options {
             .field("ignore_extra", &self.rules.ignore_extra)
             .field("skip_bad", &self.skip_bad)
             .finish_non_exhaustive()
-    }
-}
-
-/// A live view of a load. Clones show the same load.
-#[derive(Clone, Debug, Default)]
-pub struct Meter {
-    pub(super) records: Arc<AtomicU64>,
-    pub(super) bytes: Arc<AtomicU64>,
-}
-
-impl Meter {
-    /// Records that have taken effect. This stays true after a load fails or is dropped.
-    pub fn records(&self) -> u64 {
-        self.records.load(Relaxed)
-    }
-
-    /// Bytes of the input read so far, out of [`Input::size`](super::Input::size).
-    pub fn bytes(&self) -> u64 {
-        self.bytes.load(Relaxed)
     }
 }
 

@@ -3,8 +3,6 @@
 //! A key always goes down the same lane, and a lane writes one batch at a time, so the later of
 //! two records with one key wins however the lanes overtake each other.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use futures_util::future::try_join_all;
 use hbpage_engine::write::{Naming, Numbered, WriteBatch, Writer, has_loose_key, unpad_cells};
 use hbpage_model::raw::RowWrite;
@@ -118,7 +116,7 @@ pub async fn run(writer: Writer<'_>, input: Input, options: &Options) -> Result<
                     Some(error)
                 }
                 written => {
-                    options.meter.records.fetch_add(count - written?, Relaxed);
+                    options.progress.add_rows(count - written?);
                     None
                 }
             };
@@ -276,7 +274,7 @@ impl Parser {
         };
         if cell_bytes > self.accepted_cell_bytes {
             if let Some(refusal) = self.write_alone(lane, write)? {
-                return self.refuse(&record, refusal.with_flags().message());
+                return self.refuse(&record, refusal.template());
             }
             self.accepted_cell_bytes = cell_bytes;
         } else if let Some(full) = self.lanes[lane].0.push(write) {

@@ -5,6 +5,7 @@ mod allowance;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -23,7 +24,8 @@ pub struct Stats {
     pub bytes_received: u64,
 }
 
-/// Lets one task watch the work of another. See [`Query::progress`](crate::Query::progress).
+/// Lets one task watch the work of another: the reads of a [query](crate::Query::progress), or an
+/// export, load, update or deletion. Clones show the same work.
 #[derive(Clone, Debug, Default)]
 pub struct Progress(Arc<Meter>);
 
@@ -32,6 +34,7 @@ struct Meter {
     calls: AtomicU64,
     rows_scanned: AtomicU64,
     bytes_received: AtomicU64,
+    done: Mutex<Done>,
     warnings: Mutex<Vec<String>>,
     has_withheld: AtomicBool,
     has_warned_of_withheld: AtomicBool,
@@ -39,7 +42,61 @@ struct Meter {
     share: Option<Share>,
 }
 
+#[derive(Debug, Default)]
+struct Done {
+    rows: u64,
+    bytes: u64,
+    /// The first and the latest estimate of the fraction that is done.
+    fractions: Option<[(Instant, f64); 2]>,
+}
+
 impl Progress {
+    /// The rows exported, loaded, updated or deleted so far, or in a dry run, found. This stays
+    /// true after the work fails or is dropped.
+    pub fn rows(&self) -> u64 {
+        self.done().rows
+    }
+
+    /// The size of an export's output so far.
+    pub fn bytes(&self) -> u64 {
+        self.done().bytes
+    }
+
+    /// From 0 to 1, about how far an export has come through its keys, or a load through its file.
+    pub fn fraction(&self) -> Option<f64> {
+        self.done().fractions.map(|[_, (_, latest)]| latest)
+    }
+
+    /// A guess from the pace at which [`Progress::fraction`] has grown, once it has.
+    pub fn time_left(&self) -> Option<Duration> {
+        let [(start, first), (now, latest)] = self.done().fractions?;
+        let seconds = (now - start).as_secs_f64() * (1.0 - latest) / (latest - first);
+        Duration::try_from_secs_f64(seconds).ok()
+    }
+
+    #[doc(hidden)]
+    pub fn add_rows(&self, rows: u64) {
+        self.done().rows += rows;
+    }
+
+    #[doc(hidden)]
+    pub fn set_output(&self, rows: u64, bytes: u64) {
+        let mut done = self.done();
+        (done.rows, done.bytes) = (rows, bytes);
+    }
+
+    /// A fraction of 0 starts the estimate again, as for another pass over a file.
+    #[doc(hidden)]
+    pub fn reach(&self, fraction: f64, at: Instant) {
+        let (fractions, latest) = (&mut self.done().fractions, (at, fraction));
+        let first = fractions.filter(|_| fraction > 0.0);
+        *fractions = Some([first.map_or(latest, |[first, _]| first), latest]);
+    }
+
+    fn done(&self) -> MutexGuard<'_, Done> {
+        self.0.done.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// The work done so far, by all the requests that report here.
     pub fn stats(&self) -> Stats {
         let Meter {
@@ -143,5 +200,21 @@ impl Progress {
         if let Some(watcher) = &self.0.watcher {
             watcher.add(work);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn time_left_follows_the_pace_so_far() {
+        let (meter, start) = (Progress::default(), Instant::now());
+        meter.reach(0.25, start);
+        assert_eq!(meter.time_left(), None);
+        meter.reach(0.25, start + Duration::from_secs(5));
+        assert_eq!(meter.time_left(), None);
+        meter.reach(0.5, start + Duration::from_secs(10));
+        assert_eq!(meter.time_left(), Some(Duration::from_secs(20)));
     }
 }

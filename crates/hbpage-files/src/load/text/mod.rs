@@ -15,10 +15,10 @@ const READ_AHEAD: usize = 128 << 10;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// The byte order completes it.
 const UNMARKED_UTF16: &str = "the text has zero bytes, as UTF-16 with no byte order mark does; \
-    name its encoding, as in --encoding utf-16";
+    name its encoding, as in <option:encoding> utf-16";
 
 pub(super) const NOTHING_WRITTEN: &str = "nothing was written; if the encoding is right and only \
-    some lines are damaged, give both --encoding and --skip-bad";
+    some lines are damaged, give both <option:encoding> and <option:skip_bad>";
 
 /// The input as UTF-8, and the place reached in it.
 pub(super) struct Text {
@@ -42,7 +42,7 @@ impl Text {
     pub fn open(input: Input, options: &Options) -> Result<Self> {
         let encoding = encoding(options)?;
         let name = input.name().to_owned();
-        let decoder = Decoder::new(input.unpack(options.meter.bytes.clone())?, encoding);
+        let decoder = Decoder::new(input.unpack(options.progress.clone())?, encoding);
         let mut text = Self {
             decoder: decoder.map_err(|cause| Error::io(format_args!("read {name}"), cause))?,
             name,
@@ -167,7 +167,7 @@ impl Text {
             Some(named) if self.decoder.is_misnamed_utf8() => Err(Error::new(
                 ErrorKind::Record,
                 format!(
-                    "{} is valid UTF-8, which {named} would garble; leave out --encoding, or if it \
+                    "{} is valid UTF-8, which {named} would garble; leave out <option:encoding>, or if it \
                      really is {named}, convert it with `iconv -f {named} -t UTF-8`",
                     self.name,
                     named = named.name(),
@@ -189,12 +189,12 @@ impl<'a> RawRecord<'a> {
     pub fn text(&self) -> Result<&'a str, String> {
         std::str::from_utf8(self.bytes).map_err(|_| match self.encoding {
             Some(encoding) => format!(
-                "the text is not valid {}; the file is damaged, or needs another --encoding",
+                "the text is not valid {}; the file is damaged, or needs another <option:encoding>",
                 encoding.name()
             ),
             None => self.unmarked_utf16().unwrap_or_else(|| {
                 "the text is not UTF-8; name its encoding, \
-                 as in --encoding gbk or --encoding windows-1252"
+                 as in <option:encoding> gbk or <option:encoding> windows-1252"
                     .into()
             }),
         })
