@@ -6,7 +6,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use hbpage_model::layout::{CellPart, FieldSource};
-use hbpage_model::raw::{RowWrite, StoredRow, cell_key};
+use hbpage_model::raw::{RowWrite, StoredRow};
 use hbpage_model::value::quote_bytes;
 use hbpage_model::{
     Decimal, ErrorKind, Field, Kind, Layout, Query, Result, Row, Value, escape_bytes,
@@ -147,10 +147,7 @@ async fn look_up(
             query = query.eq_any(field.name(), BTreeSet::from_iter(records.iter().map(text)));
         }
     } else {
-        let key = |(write, _): &Sought<'_>| match layout.cell_rows() {
-            Some(_) => escape_bytes(&cell_key::split(&write.key).0),
-            None => escape_bytes(&write.key),
-        };
+        let key = |(write, _): &Sought<'_>| escape_bytes(&layout.row_key(&write.key));
         query = query.eq_any("_key", BTreeSet::from_iter(records.iter().map(key)));
     }
     // Equal for all spellings of one key.

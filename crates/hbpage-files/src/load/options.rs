@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hbpage_engine::write::RecordRules;
-use hbpage_model::{Error, Progress, Result};
+use hbpage_model::{Error, Interface, Progress, Result};
 
 use super::DecimalMark;
 
@@ -257,10 +257,8 @@ impl Report {
 
     /// Warnings have placeholders for options, as errors do.
     pub(super) fn reword_warnings(&mut self) {
-        use hbpage_model::{Interface, wording::from_flags};
-        let word = |reader: Interface| {
-            Vec::from_iter(self.warnings.iter().map(|it| reader.word(&from_flags(it))))
-        };
+        let word =
+            |reader: Interface| Vec::from_iter(self.warnings.iter().map(|it| reader.word(it)));
         (self.warnings, self.warnings_with_flags) =
             (word(Interface::Rust), word(Interface::CommandLine));
     }

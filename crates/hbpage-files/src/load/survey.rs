@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use bytes::Bytes;
 use hbpage_engine::StoredTable;
 use hbpage_engine::write::{Parsed, StoredKey, stored_keys};
-use hbpage_model::raw::{RowWrite, cell_key};
+use hbpage_model::raw::RowWrite;
 use hbpage_model::{Error, Result, Value};
 use tokio::runtime::Handle;
 
@@ -24,7 +24,7 @@ const BYTES_A_QUERY: usize = 4 << 20;
 pub(super) struct Survey {
     /// Where to split a new table.
     pub splits: Vec<Vec<u8>>,
-    /// The families that the records name, in a layout with `cells`.
+    /// The families that the records write to.
     pub families: Vec<Bytes>,
     pub respellings: Respellings,
 }
@@ -59,16 +59,9 @@ impl Survey {
                 Err(_) if options.skip_bad.is_some() => return Ok(()),
                 Err(fault) => return Err(fault_at(&name, record.line, fault)),
             };
-            let RowWrite { key, cells, .. } = &write;
-            let row_key = match layout.cell_rows() {
-                Some(_) => {
-                    families.extend(cells.iter().map(|(column, _)| column.family.clone()));
-                    cell_key::split(key).0
-                }
-                None => key.clone(),
-            };
+            families.extend(write.cells.iter().map(|(column, _)| column.family.clone()));
             if let Some(sample) = &mut sample {
-                sample.add(row_key);
+                sample.add(layout.row_key(&write.key).into_owned());
             }
             if exists
                 && !record.key_values.is_empty()

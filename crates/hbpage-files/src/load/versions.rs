@@ -12,7 +12,7 @@ use hbpage_store::backend::ALL_VERSIONS;
 
 use super::repeats::{Repeats, digest};
 
-/// For each family, at 24 bytes each.
+/// For each family, at 58 bytes each.
 const VERSIONS_IN_MEMORY: usize = 1 << 18;
 
 /// Counts the versions of each cell, in the families that keep only some.

@@ -171,6 +171,10 @@ impl Writes for Embedded {
         }
     }
 
+    fn adds_families(&self) -> bool {
+        true
+    }
+
     fn check_writable<'a>(
         &'a self,
         table: &'a str,

@@ -13,7 +13,7 @@ fn keys_and_warnings(text: &str, options: &Options) -> Result<(String, String), 
         Ok(())
     });
     let warnings = warnings.map_err(|error| error.with_flags().to_string())?;
-    Ok((keys.join(" "), warnings.join("; ")))
+    Ok((keys.join(" "), with_flags(&warnings.join("; "))))
 }
 
 #[test]

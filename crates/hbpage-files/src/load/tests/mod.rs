@@ -3,8 +3,8 @@
 use std::io::Cursor;
 
 use hbpage_engine::write::MAX_RECORD;
-use hbpage_model::Layout;
 use hbpage_model::raw::RowWrite;
+use hbpage_model::{Interface, Layout};
 
 use super::{DecimalMark, Input, Options, records};
 
@@ -39,15 +39,16 @@ fn read_with(bytes: impl Into<Vec<u8>>, options: &Options) -> Result<Vec<String>
     };
     let (input, mut shown) = (Input::reader("f", Cursor::new(bytes.into())), Vec::new());
     let read = records::read(input, &Layout::parse(LAYOUT).unwrap(), options, |record| {
-        shown.push(
-            record
-                .write
-                .map_or_else(|fault| format!("line {}: {fault}", record.line), show),
-        );
+        let bad = |fault| with_flags(&format!("line {}: {fault}", record.line));
+        shown.push(record.write.map_or_else(bad, show));
         Ok(())
     });
     read.map(|_| shown)
         .map_err(|error| error.with_flags().to_string())
+}
+
+fn with_flags(message: &str) -> String {
+    Interface::CommandLine.word(message)
 }
 
 fn read(bytes: impl Into<Vec<u8>>) -> Vec<String> {
