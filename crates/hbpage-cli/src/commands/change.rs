@@ -86,10 +86,7 @@ impl Change {
             term::note(format_args!("{verb}d {rows} in {seconds:.2} s"));
             return Ok(());
         } else if count > 0 {
-            let query = query
-                .all_keys(true)
-                .eq_any("_key", first_keys)
-                .all_cells(false);
+            let query = query.all_keys(true).eq_any("_key", first_keys);
             let first = PageRequest::new(At::First).size(first_keys.len());
             let page = table.page(&query, first).await?;
             term::note(Grid::of_rows(

@@ -120,7 +120,7 @@ pub async fn show(args: &Args, table: &Table, context: &Context) -> Result {
     let request = PageRequest::new(args.place.at()?)
         .size(size)
         .total(args.total);
-    let (query, meter) = term::Meter::follow(args.query.query().all_cells(false));
+    let (query, meter) = term::Meter::follow(args.query.query());
     let columns = table.columns(&query)?;
     let page = table.page(&query, request).await?;
     drop(meter);

@@ -102,7 +102,7 @@ impl Plan {
 
     fn in_row_keys(layout: &Layout, query: &Query, bounds: &Query) -> Result<Self> {
         query.check_options()?;
-        let columns = Columns::new(layout, &query.select)?;
+        let columns = Columns::of_query(layout, query)?;
         let Conditions {
             logic,
             mut spelling,

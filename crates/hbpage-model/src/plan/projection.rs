@@ -76,10 +76,7 @@ pub(super) fn shown(columns: &Columns, query: &Query) -> Projection {
     let names_fields = !query.select.is_empty();
     let layout = columns.layout();
     let shows = |name| columns.names().any(|shown| shown == name);
-    if query.all_cells.unwrap_or(!names_fields)
-        || shows("_written")
-        || layout.is_raw() && shows("cells")
-    {
+    if query.all_cells || shows("_written") || layout.is_raw() && shows("cells") {
         return Projection::All;
     }
     let needed = (layout.fields().iter()).filter(|field| shows(field.name()) || field.can_misfit());

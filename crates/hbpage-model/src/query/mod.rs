@@ -58,7 +58,7 @@ pub struct Query {
     pub(crate) closures: Vec<Closure>,
     pub(crate) server_filters: Vec<CustomFilter>,
     pub(crate) fail_on_withheld: bool,
-    pub(crate) all_cells: Option<bool>,
+    pub(crate) all_cells: bool,
     #[doc(hidden)]
     pub progress: Option<Progress>,
 }
@@ -208,12 +208,10 @@ impl Query {
         self
     }
 
-    /// Whether rows hold every stored cell, for [`Row::cells`] and [`Row::written`]. Without it
-    /// they may lack the cells that are not shown, which is much cheaper where rows are wide.
-    ///
-    /// By default they do unless fields are selected.
+    /// Fetches every stored cell of each row, for [`Row::cells`] and [`Row::written`]. By default
+    /// rows may lack the cells that are not shown, which is much cheaper where rows are wide.
     pub fn all_cells(mut self, all: bool) -> Self {
-        self.all_cells = Some(all);
+        self.all_cells = all;
         self
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::change::CHANGE;
 use crate::layout::{Field, FieldSource, Layout};
 use crate::value::Value;
-use crate::{Error, Result};
+use crate::{Error, Query, Result};
 
 /// The fields that a query selects, in order. Cloning is cheap.
 #[derive(Clone)]
@@ -18,6 +18,8 @@ struct Selection {
     selected: Vec<(Field, Origin)>,
     /// The layout's other fields, which can still make a row a misfit.
     unselected: Vec<usize>,
+    /// Whether the query fetches every cell, whatever it selects.
+    has_all_cells: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -75,6 +77,23 @@ impl Columns {
         Ok(Self::of(layout, origins))
     }
 
+    pub(crate) fn of_query(layout: &Layout, query: &Query) -> Result<Self> {
+        let mut columns = Self::new(layout, &query.select)?;
+        if let Some(new) = Arc::get_mut(&mut columns.0) {
+            new.has_all_cells = query.all_cells || !query.closures.is_empty();
+        }
+        Ok(columns)
+    }
+
+    /// Whether rows are sure to hold their newest cell.
+    pub(super) fn know_written(&self) -> bool {
+        let needs_all =
+            |(_, origin): &(_, Origin)| matches!(origin, Origin::Written | Origin::Cells);
+        self.0.has_all_cells
+            || self.layout().cell_rows().is_some()
+            || self.selected().iter().any(needs_all)
+    }
+
     pub(super) fn of(layout: &Layout, origins: Vec<Origin>) -> Self {
         let (fields, shown) = (layout.fields(), HashSet::<_>::from_iter(origins.clone()));
         let field = |origin| match origin {
@@ -86,6 +105,7 @@ impl Columns {
         };
         Self(Arc::new(Selection {
             layout: layout.clone(),
+            has_all_cells: false,
             selected: origins
                 .into_iter()
                 .map(|origin| (field(origin), origin))

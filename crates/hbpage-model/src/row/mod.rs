@@ -69,7 +69,7 @@ impl Row {
     }
 
     /// The newest timestamp among the fetched cells: milliseconds since 1970, unless the layout has
-    /// another `timestamp_unit`.
+    /// another `timestamp_unit`. For that of the whole row, select `_written`.
     pub fn written(&self) -> i64 {
         let timestamps = self.stored.cells().map(|cell| cell.timestamp);
         timestamps.max().unwrap_or_default()
@@ -104,15 +104,16 @@ impl Row {
 
     /// A field's value, or `None` if rows have no such field.
     ///
-    /// A cell that the query did not select may not have been fetched, and is then null.
+    /// A cell that the query did not select may not have been fetched, and is then null. So is
+    /// `_written`, unless it is selected or the query asks for [all cells](crate::Query::all_cells).
     pub fn get(&self, name: &str) -> Option<Value<'_>> {
         let origin = match self.columns.selected().first() {
             Some((_, Origin::Change)) if name == CHANGE => Origin::Change,
             _ => Origin::of(self.columns.layout(), name).ok()?,
         };
         let value = match origin {
-            Origin::Field(index) => self.field(index),
-            built_in => self.built_in(built_in),
+            Origin::Written if !self.columns.know_written() => Ok(Value::Null),
+            origin => self.built_in(origin),
         };
         Some(value.unwrap_or(Value::Null))
     }

@@ -47,9 +47,9 @@ pub(crate) async fn page(uri: Uri, mut call: Call) -> Result<Response, Problem> 
         .admit(if counts { Work::Count } else { Work::Page })
         .await?;
 
-    let query = std::mem::take(&mut call.query).all_cells(false);
     let request = PageRequest::new(at).size(size).total(total);
-    let mut page = (call.table.page(&query, request).await).map_err(|error| call.problem(error))?;
+    let mut page =
+        (call.table.page(&call.query, request).await).map_err(|error| call.problem(error))?;
     if let Some(scope) = &call.app.scope {
         page.stats = Stats::default();
         page.withheld &= call.tells_withheld();

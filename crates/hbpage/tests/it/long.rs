@@ -270,6 +270,7 @@ async fn written_since_reads_only_changed_rows(place: Where) {
         let progress = Progress::default();
         let query = Query::new()
             .filter(format!("_written >= {since} and s = old"))
+            .all_cells(true)
             .reverse(reverse)
             .progress(progress.clone());
         let rows: Vec<_> = rig

@@ -34,10 +34,11 @@ async fn cells_that_the_layout_does_not_name_stay_on_the_server(place: Where) {
     rig.seed(&rows.collect::<Vec<_>>()).await;
     let table = rig.table(LAYOUT);
     let all_keys = Vec::from_iter((0..20).map(|n| format!("k{n:02}")));
-    for query in [Query::new().select(["n"]), Query::new().all_cells(false)] {
+    for query in [Query::new().select(["n"]), Query::new()] {
         let found = page(&table, &query, At::First, 20).await;
         assert_eq!(keys(&found), all_keys);
         assert_eq!(found.rows[4].get("n"), Some(Value::Int(4)));
+        assert_eq!(found.rows[4].get("_written"), Some(Value::Null));
         assert!(found.stats.bytes_received < 400_000, "{:?}", found.stats);
     }
     for (condition, rows) in [
@@ -54,19 +55,16 @@ async fn cells_that_the_layout_does_not_name_stay_on_the_server(place: Where) {
         );
     }
     for query in [
-        Query::new(),
+        Query::new().all_cells(true),
         Query::new().select(["n"]).all_cells(true),
         Query::new().select(["n", "_written"]),
         Query::new()
             .select(["n"])
             .matching(|row| row.cells().count() != 3),
     ] {
-        assert_eq!(
-            page(&table, &query, At::First, 2).await.rows[1]
-                .cells()
-                .count(),
-            1502
-        );
+        let row = page(&table, &query, At::First, 2).await.rows.remove(1);
+        assert_eq!(row.cells().count(), 1502);
+        assert!(matches!(row.get("_written"), Some(Value::Timestamp(_))));
     }
 }
 

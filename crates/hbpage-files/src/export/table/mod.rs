@@ -72,7 +72,7 @@ impl Export {
         cursor: Option<&str>,
     ) -> Result<Self> {
         encoding.is_part |= query.part.is_some();
-        let shown = (options.max_rate.into_iter()).fold(query.only_shown_cells(), Query::max_rate);
+        let shown = (options.max_rate.into_iter()).fold(query.clone(), Query::max_rate);
         let rows = cursor.map_or_else(|| table.rows(&shown), |at| table.rows_from(&shown, at))?;
         let (columns, bookmarks) = (rows.columns().clone(), rows.bookmarks());
         let watched = options.meter.clone().filter(|_| query.sort.is_empty());
@@ -92,7 +92,6 @@ impl Export {
     }
 
     /// Writes rows that cannot be resumed to `path`, by way of `FILE.part`.
-    #[expect(dead_code)]
     pub async fn into_file(self, path: &Path, options: &Options) -> Result<Summary> {
         let part = open(path, Identity::new(), &options.clone().resume(false)).await?;
         self.run(part, Summary::default()).await
