@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use hbpage::{Store, StoreBuilder};
+use hbpage_common::lock;
 use hbpage_hbase::Config;
 
 use crate::args::StoreArgs;
@@ -92,14 +93,14 @@ impl Context {
 
     /// Sets what to tell the user if a signal stops the command.
     pub fn on_interrupt(&self, hint: impl Into<String>) {
-        *self.hint.lock().expect("no holder panics") = Some(hint.into());
+        *lock(&self.hint) = Some(hint.into());
     }
 
     /// Ends when a signal asks the command to stop.
     pub async fn interrupted(&self) -> Failure {
         match stop_signal().await {
             Ok(signal) if !self.command_takes_signals.load(Relaxed) => {
-                Failure::interrupted(signal, self.hint.lock().expect("no holder panics").clone())
+                Failure::interrupted(signal, lock(&self.hint).clone())
             }
             _ => std::future::pending().await,
         }

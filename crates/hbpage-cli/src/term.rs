@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use hbpage_common::lock;
 use indicatif::{HumanBytes, HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
 /// Writes data to standard output, and ends the line.
@@ -134,12 +135,8 @@ pub fn plural(count: u64, noun: &str) -> String {
 /// The progress line now showing, which other output must step around.
 static SHOWN: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
-fn shown() -> MutexGuard<'static, Option<ProgressBar>> {
-    SHOWN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn above_meter<T>(write: impl FnOnce() -> T) -> T {
-    match &*shown() {
+    match &*lock(&SHOWN) {
         Some(bar) => bar.suspend(write),
         None => write(),
     }
@@ -170,7 +167,7 @@ impl Meter {
             let mut pause = DELAY;
             while stopped.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
                 let message = safe(&describe(started.elapsed())).into_owned();
-                let mut shown = shown();
+                let mut shown = lock(&SHOWN);
                 let bar = shown.get_or_insert_with(|| {
                     let style = ProgressStyle::with_template("{spinner} {wide_msg}");
                     ProgressBar::new_spinner().with_style(style.expect("the template is sound"))
@@ -179,7 +176,7 @@ impl Meter {
                 bar.tick();
                 pause = REDRAW;
             }
-            if let Some(bar) = shown().take() {
+            if let Some(bar) = lock(&SHOWN).take() {
                 bar.finish_and_clear();
             }
         };

@@ -48,7 +48,6 @@ mod scan;
 mod secure;
 mod snapshots;
 mod socket;
-mod sync;
 mod wire;
 mod write;
 

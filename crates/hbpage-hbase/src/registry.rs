@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use hbpage_common::lock;
 use tokio::time::{Instant, timeout};
 
 use crate::ErrorKind;
@@ -16,7 +17,6 @@ use crate::fault::{Attempt, Cure, Fault, printable};
 use crate::net::{Pool, zookeeper};
 use crate::protocol::Protocol;
 use crate::rpc::{FindMaster, FindMeta, GetClusterId, ScanRequest, ScanSpec, TableState};
-use crate::sync::lock;
 use crate::wire::zookeeper::{self as znode, Operation, Znode};
 
 /// How long one of several servers may be silent before the next is asked as well.

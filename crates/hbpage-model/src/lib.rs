@@ -29,6 +29,8 @@ pub mod value;
 pub mod wording;
 
 pub use error::{Error, ErrorKind, NO_FAMILY_REMEDY, NO_TABLE_REMEDY, Result};
+#[doc(hidden)]
+pub use hbpage_common::lock;
 pub use layout::{Field, Layout};
 pub use plan::{Explanation, LiveRegion};
 pub use progress::{Allowance, Progress, Share, Stats};

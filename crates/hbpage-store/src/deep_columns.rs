@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hbpage_hbase::Scanner;
+use hbpage_model::lock;
 use hbpage_model::raw::Cell;
 use hbpage_model::raw::cell_key::{CellKeyFormat, newest_first};
 
@@ -46,7 +47,7 @@ impl DeepColumns {
     pub fn add(&self, format: CellKeyFormat, key: &[u8], cell: &Cell<'_>) {
         let mut prefix = Vec::new();
         format.write_column(key, cell, &mut prefix);
-        let mut columns = self.lock();
+        let mut columns = lock(&self.0);
         if columns.iter().any(|known| known.prefix == prefix) {
             return;
         }
@@ -68,21 +69,17 @@ impl DeepColumns {
     /// The column among whose versions the cell key `bound` lies.
     pub fn around(&self, bound: &[u8]) -> Option<Arc<DeepColumn>> {
         let holds = |column: &&Arc<DeepColumn>| bound.starts_with(&column.prefix);
-        self.lock().iter().find(holds).cloned()
+        lock(&self.0).iter().find(holds).cloned()
     }
 
     /// For when what is read from now on must be no older than now.
     pub fn clear(&self) {
-        self.lock().clear();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, VecDeque<Arc<DeepColumn>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0).clear();
     }
 }
 
 impl fmt::Debug for DeepColumns {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} deep columns", self.lock().len())
+        write!(f, "{} deep columns", lock(&self.0).len())
     }
 }

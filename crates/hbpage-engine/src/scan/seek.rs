@@ -5,13 +5,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use hbpage_model::Result;
 use hbpage_model::plan::Seek;
 use hbpage_model::raw::{KeyRange, Projection, StoredRow, follow};
+use hbpage_model::{Result, lock};
 use hbpage_store::backend::{Backend, Read, Selection};
 
 use super::access::Narrowed;
-use crate::locked;
 
 /// A first glance, which settles it for very short prefixes; then a look that settles it for all.
 const SAMPLE_SIZES: [usize; 2] = [32, 1024];
@@ -97,7 +96,7 @@ impl Seeker {
     }
 
     fn replace(&self, change: impl FnOnce(Verdict) -> Verdict) -> Verdict {
-        let mut verdict = locked(&self.0);
+        let mut verdict = lock(&self.0);
         let next = change(*verdict);
         std::mem::replace(&mut verdict, next)
     }

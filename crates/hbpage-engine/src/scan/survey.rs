@@ -4,12 +4,10 @@
 
 use std::sync::Mutex;
 
-use hbpage_model::Result;
 use hbpage_model::raw::{KeyRange, RangeSet};
+use hbpage_model::{Result, lock};
 use hbpage_store::backend::{Backend, Read, Selection};
 use hbpage_store::expiry::Expiry;
-
-use crate::locked;
 
 /// An expiry that falls due has this many rows counted again.
 const ROWS_AN_EXPIRY: usize = 128;
@@ -73,7 +71,7 @@ impl Survey {
     }
 
     pub fn found(&self) -> std::sync::MutexGuard<'_, Found> {
-        locked(&self.found)
+        lock(&self.found)
     }
 }
 

@@ -1,10 +1,10 @@
 //! One job's writes to a table: checked before the first, and read back where they may not hold.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use hbpage_model::raw::{Column, RowWrite, StoredRow, cell_key};
-use hbpage_model::{ErrorKind, Result};
+use hbpage_model::{ErrorKind, Result, lock};
 use hbpage_store::write::WriteOutlook;
 
 use super::ineffective::{self, Ineffective, Naming, cells_of};
@@ -96,10 +96,7 @@ impl Session<'_> {
 
     /// Fails if any write had no effect.
     pub fn finish(&self, naming: Naming<'_>) -> Result<()> {
-        let mut ineffective = self
-            .ineffective
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut ineffective = lock(&self.ineffective);
         std::mem::take(&mut *ineffective)
             .into_error(naming)
             .map_or(Ok(()), Err)
@@ -148,10 +145,7 @@ impl Session<'_> {
         let note = |at: usize, row: &StoredRow| causes[at] = Some(cause(at, Some(row)));
         self.look(watched.iter().map(|(it, _)| &it.write).collect(), note)
             .await?;
-        let mut ineffective = self
-            .ineffective
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut ineffective = lock(&self.ineffective);
         let mut count = 0;
         for (at, found) in causes.into_iter().enumerate() {
             if let Some(cause) = found.unwrap_or_else(|| cause(at, None)) {

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::sync::lock;
+use hbpage_common::lock;
 
 /// Many operations fail together, so only one of them reports in this time.
 const BETWEEN_REPORTS: Duration = Duration::from_secs(15);

@@ -15,6 +15,7 @@ use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
+use hbpage_common::lock;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -27,7 +28,6 @@ use crate::protocol::{Payload, Protocol, Request};
 use crate::rpc::{Service, Transfer};
 use crate::secure::{Seal, Transport};
 use crate::socket::{check_length, read_reply};
-use crate::sync::lock;
 
 /// Holds a typical page. A longer reply is read past this buffer.
 const READ_BUFFER: usize = 32 << 10;

@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use hbpage_common::lock;
 use tokio::time::{Instant, timeout_at};
 
 use super::connection::Connection;
@@ -15,7 +16,6 @@ use crate::protocol::{Abilities, Protocol, Request};
 use crate::rpc::{Service, Transfer};
 use crate::secure::Security;
 use crate::socket::{describe, unreachable};
-use crate::sync::lock;
 use crate::{Config, Result};
 
 #[derive(Default)]

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Bound::{Excluded, Included, Unbounded};
 use std::sync::{Arc, Mutex};
 
+use hbpage_common::lock;
 use tokio::sync::Semaphore;
 
 use super::{KeyPosition, Region};
-use crate::sync::lock;
 
 const CONCURRENT_LOOK_UPS: usize = 4;
 

@@ -9,6 +9,7 @@ use std::io;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use hbpage_common::lock;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
@@ -19,7 +20,6 @@ use crate::config::{KerberosSettings, Protection};
 use crate::fault::{Attempt, Cure, Fault, printable};
 use crate::rpc::Service;
 use crate::socket::read_frame;
-use crate::sync::lock;
 use crate::wire::length_prefixed;
 
 const MAX_TOKEN: usize = 1 << 20;

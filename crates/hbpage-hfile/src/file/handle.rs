@@ -1,9 +1,9 @@
 //! Finds a file wherever HBase has moved it, also in the middle of a read.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
-use hbpage_common::{Error, ErrorKind, Result};
+use hbpage_common::{Error, ErrorKind, Result, lock};
 
 use crate::input::{BAD_LENGTH, Fault};
 use crate::storage::{File, Storage, wait};
@@ -39,11 +39,7 @@ impl Handle {
     }
 
     pub fn error(&self, fault: Fault) -> Error {
-        fault.in_file(&self.found().1)
-    }
-
-    fn found(&self) -> MutexGuard<'_, (File, String)> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+        fault.in_file(&lock(&self.found).1)
     }
 
     /// Fills `buffer` from `offset` on. A request to a remote file goes on to the offset `ahead`,
@@ -65,13 +61,13 @@ impl Handle {
                 buffer.copy_from_slice(&fetched.bytes[start..start + buffer.len()]);
                 return Ok(());
             }
-            let file = self.found().0.clone();
+            let file = lock(&self.found).0.clone();
             if file.is_local() {
                 return file.read_blocking(offset, buffer).map(drop);
             }
             match wait(file.read(offset..ahead().clamp(end, self.size)))? {
                 Some(bytes) => *fetched = Fetched { offset, bytes },
-                None => *self.found() = find(&self.root, &self.path, self.size)?,
+                None => *lock(&self.found) = find(&self.root, &self.path, self.size)?,
             }
         }
         Err(missing(&self.root, &self.path))

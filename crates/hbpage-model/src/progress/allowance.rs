@@ -4,9 +4,10 @@
 //! wait for ever. So a quarter of the allowance is open to all. Once that is full, one request at
 //! a time leads and may take the rest, and the other large ones wait until it is done.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use hbpage_common::lock;
 use tokio::sync::Notify;
 
 use crate::{Error, ErrorKind, Result};
@@ -176,10 +177,6 @@ impl Drop for Room {
         lock(&self.pool.usage).bytes -= self.bytes;
         self.pool.freed.notify_waiters();
     }
-}
-
-fn lock(usage: &Mutex<Usage>) -> MutexGuard<'_, Usage> {
-    usage.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[tokio::test]

@@ -4,9 +4,10 @@ mod allowance;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use hbpage_common::lock;
 use serde::Serialize;
 
 use crate::Interface;
@@ -54,47 +55,43 @@ impl Progress {
     /// The rows exported, loaded, updated or deleted so far, or in a dry run, found. This stays
     /// true after the work fails or is dropped.
     pub fn rows(&self) -> u64 {
-        self.done().rows
+        lock(&self.0.done).rows
     }
 
     /// The size of an export's output so far.
     pub fn bytes(&self) -> u64 {
-        self.done().bytes
+        lock(&self.0.done).bytes
     }
 
     /// From 0 to 1, about how far an export has come through its keys, or a load through its file.
     pub fn fraction(&self) -> Option<f64> {
-        self.done().fractions.map(|[_, (_, latest)]| latest)
+        lock(&self.0.done).fractions.map(|[_, (_, latest)]| latest)
     }
 
     /// A guess from the pace at which [`Progress::fraction`] has grown, once it has.
     pub fn time_left(&self) -> Option<Duration> {
-        let [(start, first), (now, latest)] = self.done().fractions?;
+        let [(start, first), (now, latest)] = lock(&self.0.done).fractions?;
         let seconds = (now - start).as_secs_f64() * (1.0 - latest) / (latest - first);
         Duration::try_from_secs_f64(seconds).ok()
     }
 
     #[doc(hidden)]
     pub fn add_rows(&self, rows: u64) {
-        self.done().rows += rows;
+        lock(&self.0.done).rows += rows;
     }
 
     #[doc(hidden)]
     pub fn set_output(&self, rows: u64, bytes: u64) {
-        let mut done = self.done();
+        let mut done = lock(&self.0.done);
         (done.rows, done.bytes) = (rows, bytes);
     }
 
     /// A fraction of 0 starts the estimate again, as for another pass over a file.
     #[doc(hidden)]
     pub fn reach(&self, fraction: f64, at: Instant) {
-        let (fractions, latest) = (&mut self.done().fractions, (at, fraction));
+        let (fractions, latest) = (&mut lock(&self.0.done).fractions, (at, fraction));
         let first = fractions.filter(|_| fraction > 0.0);
         *fractions = Some([first.map_or(latest, |[first, _]| first), latest]);
-    }
-
-    fn done(&self) -> MutexGuard<'_, Done> {
-        self.0.done.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The work done so far, by all the requests that report here.
@@ -120,7 +117,7 @@ impl Progress {
 
     /// [`Progress::warnings`], with options named as that interface names them.
     pub fn warnings_for(&self, interface: Interface) -> Vec<String> {
-        Vec::from_iter(self.lock_warnings().iter().map(|it| interface.word(it)))
+        Vec::from_iter(lock(&self.0.warnings).iter().map(|it| interface.word(it)))
     }
 
     /// A meter for one page or summary, which also feeds this one. The rows and groups that the
@@ -150,7 +147,7 @@ impl Progress {
     pub fn warn(&self, text: &str) {
         tracing::warn!("{}", Interface::Rust.word(text));
         for meter in std::iter::successors(Some(self), |meter| meter.0.watcher.as_ref()) {
-            let mut warnings = meter.lock_warnings();
+            let mut warnings = lock(&meter.0.warnings);
             if !warnings.iter().any(|known| known == text) {
                 warnings.push(text.into());
             }
@@ -174,10 +171,6 @@ impl Progress {
         if noted.count() == 0 {
             self.warn(&warning());
         }
-    }
-
-    fn lock_warnings(&self) -> MutexGuard<'_, Vec<String>> {
-        (self.0.warnings.lock()).unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A meter for one request, which also feeds `watcher`.

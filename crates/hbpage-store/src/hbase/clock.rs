@@ -5,10 +5,11 @@
 //! region's flush time says from when to look for changes.
 
 use std::ops::RangeInclusive;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use hbpage_hbase::{Client, ErrorKind};
+use hbpage_model::lock;
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -85,7 +86,7 @@ impl ServerClock {
     }
 
     fn ask_if_due(&self, client: &Client, known: Option<Reading>) -> Instant {
-        let mut asking = self.asking.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut asking = lock(&self.asking);
         let pause = known.map_or(RETRY_EVERY, |_| ASK_EVERY);
         asking.take_if(|(asked_at, _)| asked_at.elapsed() >= pause);
         let ask = || {

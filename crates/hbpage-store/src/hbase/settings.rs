@@ -5,11 +5,11 @@
 //! - In a MOB family, a filter sees a reference in place of each large value, and a reply's size
 //!   limit counts only that reference.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use hbpage_hbase::Client;
-use hbpage_model::Result;
+use hbpage_model::{Result, lock};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::backend::Selection;
@@ -37,7 +37,7 @@ impl Guard {
     }
 
     pub async fn is_on(&self, client: &Client) -> Result<bool> {
-        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || lock(&self.known);
         let fresh = || known().filter(|(_, asked)| asked.elapsed() < GUARD_RECHECK);
         if let Some((is_on, _)) = fresh() {
             return Ok(is_on);

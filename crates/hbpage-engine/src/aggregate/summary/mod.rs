@@ -16,10 +16,9 @@ use self::groups::{Groups, Reader};
 use self::leading::Leading;
 use self::request::Outline;
 use self::top::Kept;
-use crate::locked;
 use crate::scan::{CORES, Run, Source, Wanted, fold};
 use hbpage_model::plan::Lane;
-use hbpage_model::{Error, Result};
+use hbpage_model::{Error, Result, lock};
 
 pub use answer::{Group, Summary, SummaryColumn};
 pub use request::SummaryRequest;
@@ -92,7 +91,7 @@ async fn sweep_in_any_order(source: &Arc<Source>, outline: &Arc<Outline>) -> Res
     let add = move |source: &Source, _: &Lane, run: Run| {
         let mut usable = shared.iter().filter(|_| !is_large.load(Relaxed));
         let idle = usable.find_map(|groups| groups.try_lock().ok());
-        let mut groups = idle.unwrap_or_else(|| locked(&shared[0]));
+        let mut groups = idle.unwrap_or_else(|| lock(&shared[0]));
         let (mut reader, before) = (Reader::new(&own_outline), groups.bytes);
         for row in &run.rows {
             reader.label(row);
@@ -107,7 +106,7 @@ async fn sweep_in_any_order(source: &Arc<Source>, outline: &Arc<Outline>) -> Res
     let mut open = Vec::from_iter(
         workers
             .iter()
-            .map(|groups| std::mem::take(&mut *locked(groups))),
+            .map(|groups| std::mem::take(&mut *lock(groups))),
     );
     open.push(Groups::of_no_rows(outline));
     Ok(Found {

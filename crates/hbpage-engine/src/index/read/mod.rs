@@ -19,12 +19,11 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use super::format::{FORMAT, Order, Phase, State};
-use crate::locked;
 use crate::page::walk::{Walk, Walked};
 use crate::scan::{Narrowed, Source};
 use hbpage_model::plan::Plan;
 use hbpage_model::raw::{KeyRange, RangeSet};
-use hbpage_model::{ErrorKind, LiveRegion, Query, Result};
+use hbpage_model::{ErrorKind, LiveRegion, Query, Result, lock};
 use hbpage_store::backend::Read;
 use hbpage_store::changes::Cause;
 use ordered::Attempt;
@@ -61,7 +60,7 @@ pub struct Freshness {
 
 impl Freshness {
     pub fn note_live(&self, live: &[(KeyRange, Cause)]) {
-        let mut known = locked(&self.live);
+        let mut known = lock(&self.live);
         for region in live.iter().map(|(keys, cause)| cause.for_keys(keys)) {
             if !known.contains(&region) {
                 known.push(region);
@@ -71,7 +70,7 @@ impl Freshness {
 
     /// The regions for which an index or a page map could not be trusted.
     pub fn take_live(&self) -> Vec<LiveRegion> {
-        std::mem::take(&mut locked(&self.live))
+        std::mem::take(&mut lock(&self.live))
     }
 }
 

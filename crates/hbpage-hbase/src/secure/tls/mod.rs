@@ -23,8 +23,8 @@ use crate::address::Address;
 use crate::config::TlsSettings;
 use crate::fault::{Attempt, Cure, Fault, printable};
 use crate::socket::describe;
-use crate::sync::lock;
 use crate::{Config, Error, ErrorKind, Result};
+use hbpage_common::lock;
 use store::Store;
 
 /// New connections see a renewed certificate after this long.

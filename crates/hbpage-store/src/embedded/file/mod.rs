@@ -4,12 +4,12 @@ pub(super) mod entries;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use entries::Entries;
 use hbpage_model::raw::{KeyRange, RowWrite, cell_key};
 use hbpage_model::{
-    Error, ErrorKind, NO_FAMILY_REMEDY, NO_TABLE_REMEDY, Result, escape_bytes, panics,
+    Error, ErrorKind, NO_FAMILY_REMEDY, NO_TABLE_REMEDY, Result, escape_bytes, lock, panics,
 };
 use redb::TableError::{TableDoesNotExist, TableTypeMismatch};
 use redb::{
@@ -153,10 +153,7 @@ impl File {
     }
 
     fn writer(&self) -> Result<&Database, FileError> {
-        let _opening = self
-            .opening_writer
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let _opening = lock(&self.opening_writer);
         if let Some(writer) = self.writer.get() {
             return Ok(writer);
         }

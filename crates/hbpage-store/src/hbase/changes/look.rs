@@ -1,13 +1,13 @@
 //! One check of a table for changes (a *look*), and the calls that it makes to the servers.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use bytes::Bytes;
 use hbpage_hbase::{CellKind, Provenance, Region, RegionLoad, Scan};
 use hbpage_model::raw::{Cell, KeyRange, StoredRow};
-use hbpage_model::{ErrorKind, Result, Stats};
+use hbpage_model::{ErrorKind, Result, Stats, lock};
 use tokio::sync::Semaphore;
 
 use super::proof::{Sample, Seen};
@@ -92,7 +92,7 @@ impl<'a> Look<'a> {
     pub async fn load(&self, region: &Region) -> Option<RegionLoad> {
         let asked = Instant::now();
         let of_server = {
-            let mut all = self.loads.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut all = lock(&self.loads);
             all.entry(region.server.clone()).or_default().clone()
         };
         let mut known = of_server.lock().await;

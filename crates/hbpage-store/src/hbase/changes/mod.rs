@@ -13,14 +13,14 @@ mod proof;
 mod token;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::{join, join_all};
 use hbpage_hbase::{Client, Region, RegionLoad};
-use hbpage_model::Result;
 use hbpage_model::raw::{KeyRange, RangeSet, cell_key};
+use hbpage_model::{Result, lock};
 use look::{Look, range_of};
 use proof::Sample;
 use token::Mark;
@@ -237,7 +237,7 @@ pub(super) struct Pins(Mutex<HashMap<Bytes, Instant>>);
 
 impl Pins {
     fn renew(&self, client: &Client, region: &Arc<Region>, families: &Arc<[Bytes]>) {
-        let mut pins = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pins = lock(&self.0);
         pins.retain(|_, pinned| pinned.elapsed() < PIN_EVERY);
         pins.entry(region.name.clone()).or_insert_with(|| {
             let (client, region, families) = (client.clone(), region.clone(), families.clone());
