@@ -132,6 +132,8 @@ class Export:
     """Its key, and what is wrong with it."""
     withheld: bool
     """Whether an earlier run of the command left out rows whose key may be another id's."""
+    changes: dict[str, int] | None
+    """For a diff, how many rows were ``added``, ``changed`` and ``removed``."""
 
 
 def time_of(spelled: str | None) -> dt.datetime | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import json
 import os
@@ -37,6 +38,7 @@ class Query:
         self, table: Table, options: dict[str, Any], misfit_columns: bool, progress: Progress = None
     ) -> None:
         self._table = table
+        self._old: Table | None = None
         self._options = options
         self._misfit_columns = misfit_columns
         self._progress = progress
@@ -160,6 +162,7 @@ class Query:
         escape: str | None = None,
         force: bool = False,
         resume: bool = False,
+        partition_by: Fields = None,
     ) -> Export:
         """Writes every row to a file, which appears under its name only once it is whole.
 
@@ -171,8 +174,11 @@ class Query:
             escape: Put this character before a quote inside quotes, in place of doubling it.
             force: Replace an existing file, and discard an unfinished export.
             resume: Continue an export that was interrupted, or start it if there is none.
+            partition_by: Make ``path`` a directory of Hive's partitions by these fields, as in
+                ``"at:day"``. The default format is then Parquet.
         """
-        texts = {"format": format, "compress": compress, "escape": escape}
+        texts: dict[str, Any] = {"format": format, "compress": compress, "escape": escape}
+        texts["partition_by"] = list(names(partition_by))
         flags = {"for_excel": for_excel, "force": force, "resume": resume}
         with _Reading(self) as read:
             done = Export(**json.loads(read.export(os.fspath(path), texts | flags)))
@@ -180,6 +186,12 @@ class Query:
             message = f"{done.misfits:,} rows do not fit the layout, first {done.first_misfit}"
             warnings.warn(message, HbpageWarning, 2)
         return done
+
+    def diff(self, old: Table) -> Diff:
+        """The rows that differ from those of ``old``, which has the same layout. This does no I/O."""
+        compared = copy.copy(self)
+        compared._old, compared._progress = old, self._progress
+        return Diff(compared)
 
     def __iter__(self) -> Iterator[Row]:
         with _Reading(self, is_lazy=True) as read:
@@ -232,7 +244,32 @@ class Query:
 
     def _read(self, meter: Meter | None = None) -> _native.Read:
         table = self._table
-        return _native.Read(table._store._handle(), table._layout, self._query, meter)
+        old = None if self._old is None else (self._old._store._handle(), self._old._layout)
+        return _native.Read(table._store._handle(), table._layout, self._query, meter, old)
+
+
+class Diff:
+    """The rows that differ between two tables, stores or snapshots. See :meth:`Query.diff`.
+
+    Their first column, ``_change``, is ``added``, ``changed`` or ``removed``. A removed row shows its
+    old values. Each method is as the query's, and compares the tables again.
+    """
+
+    def __init__(self, compared: Query) -> None:
+        self.export = compared.export
+        self.to_batches = compared.to_batches
+        self.to_arrow = compared.to_arrow
+        self.to_pandas = compared.to_pandas
+        self.to_polars = compared.to_polars
+        self._compared = compared
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """A new stream of the rows, for DuckDB and any other reader of Arrow's C interface."""
+        return self._compared.__arrow_c_stream__(requested_schema)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A query's pickle leaves out the old side.
+        return Query.diff, (self._compared, self._compared._old)
 
 
 class _Reading:

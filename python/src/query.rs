@@ -67,6 +67,7 @@ struct ExportKeywords {
     for_excel: bool,
     force: bool,
     resume: bool,
+    partition_by: Vec<String>,
 }
 
 impl ExportKeywords {
@@ -79,6 +80,7 @@ impl ExportKeywords {
             options = options.compression(compression.parse()?);
         }
         options = (self.escape.into_iter()).fold(options, export::Options::escape);
+        options = (self.partition_by.into_iter()).fold(options, export::Options::partition_by);
         Ok(options.force(self.force).resume(self.resume))
     }
 }
@@ -89,6 +91,8 @@ type Dicts<'py> = Vec<Bound<'py, PyDict>>;
 #[pyclass(frozen, module = "hbpage._native")]
 pub struct Read {
     table: ProcessBound<hbpage::Table>,
+    /// If set, exports and batches hold the differences from it.
+    old: Option<ProcessBound<hbpage::Table>>,
     query: hbpage::Query,
     misfit_columns: bool,
     reporter: Reporter,
@@ -103,10 +107,17 @@ impl Read {
         layout: &Layout,
         query: &Query,
         report: Option<Py<PyAny>>,
+        old: Option<(PyRef<'_, Store>, PyRef<'_, Layout>)>,
     ) -> PyResult<Self> {
+        let old = old
+            .map(|(store, layout)| store.table(&layout))
+            .transpose()?;
         let (table, progress) = (store.table(layout)?, Progress::default());
         Ok(Self {
             table: ProcessBound::new(py, || Ok(table))?,
+            old: old
+                .map(|old| ProcessBound::new(py, || Ok(old)))
+                .transpose()?,
             query: query.query.clone().progress(progress.clone()),
             misfit_columns: query.misfit_columns,
             reporter: Reporter { progress, report },
@@ -186,10 +197,17 @@ impl Read {
     fn export(&self, py: Python<'_>, path: PathBuf, keywords: ExportKeywords) -> PyResult<String> {
         let options = keywords.options().map_err(raise)?;
         let (query, options) = (self.of_rows(), options.misfit_columns(self.misfit_columns));
-        let done = self.wait(py, self.table.get()?.export(&query, path, &options))?;
+        let diff = self.diff()?;
+        let done = match &diff {
+            Some(diff) => self.wait(py, diff.export(path, &options))?,
+            None => self.wait(py, self.table.get()?.export(&query, path, &options))?,
+        };
+        let changes = (diff.map(|diff| diff.counts()))
+            .map(|it| json!({"added": it.added, "changed": it.changed, "removed": it.removed}));
         Ok(to_json(&json!({
             "rows": done.rows, "bytes": done.bytes, "resumed_rows": done.resumed_rows,
             "misfits": done.misfits, "first_misfit": done.first_misfit, "withheld": done.withheld,
+            "changes": changes,
         })))
     }
 
@@ -206,12 +224,24 @@ impl Read {
     fn batches(&self, py: Python<'_>) -> PyResult<Batches> {
         let options = hbpage::arrow::Options::new().misfit_columns(self.misfit_columns);
         let table = self.table.get()?;
-        let batches = ProcessBound::new(py, || table.record_batches(&self.of_rows(), &options))?;
+        let diff = self.diff()?;
+        let batches = ProcessBound::new(py, || match diff {
+            Some(diff) => Ok(diff.record_batches(&options)),
+            None => table.record_batches(&self.of_rows(), &options),
+        })?;
         Batches::live(batches, self.reporter.clone_ref(py))
     }
 }
 
 impl Read {
+    fn diff(&self) -> PyResult<Option<hbpage::diff::Diff>> {
+        let Some(old) = &self.old else {
+            return Ok(None);
+        };
+        let diff = self.table.get()?.diff(old.get()?, &self.of_rows());
+        diff.map(Some).map_err(raise)
+    }
+
     /// Rows end up in lists and frames, which cannot say that some were withheld.
     fn of_rows(&self) -> hbpage::Query {
         self.query.clone().fail_on_withheld(true)

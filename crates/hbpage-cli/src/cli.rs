@@ -36,6 +36,12 @@ pub fn definition() -> clap::Command {
             let export = export.mut_arg("layout", |layout| layout.required_unless_present("part"));
             export.mut_arg("budget", hidden).mut_arg("max_age", hidden)
         })
+        .mut_subcommand("diff", |diff| {
+            let unused = ["sort", "budget", "max_age", "max_lag", "no_index"];
+            (unused.into_iter()).fold(diff, |diff, name| {
+                diff.mut_arg(name, |flag| flag.hide(true))
+            })
+        })
         .mut_subcommand("summary", |summary| {
             let unused = ["reverse", "select", "sort", "max_age"];
             (unused.into_iter()).fold(summary, |summary, name| {

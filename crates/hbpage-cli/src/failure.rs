@@ -22,6 +22,12 @@ impl Failure {
         message: None,
     };
 
+    /// What `diff --exit-code` ends with if it has found a difference.
+    pub const DIFFERS: Self = Self {
+        code: 3,
+        message: None,
+    };
+
     /// The request is wrong, so repeating it cannot help.
     pub fn request(message: impl Display) -> Self {
         Self::error(2, message)

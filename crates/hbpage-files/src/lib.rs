@@ -5,6 +5,7 @@
 #[cfg(feature = "arrow")]
 pub mod arrow;
 mod cores;
+pub mod diff;
 pub mod export;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;

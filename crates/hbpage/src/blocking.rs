@@ -38,6 +38,8 @@ pub struct Blocking<T> {
 pub type Store = Blocking<crate::Store>;
 /// A blocking [`crate::Table`].
 pub type Table = Blocking<crate::Table>;
+/// A blocking [`crate::diff::Diff`].
+pub type Diff = Blocking<crate::diff::Diff>;
 /// The rows of a query, in order. `next` blocks when it has used up the rows that have arrived.
 pub type Rows = Blocking<crate::Rows>;
 /// The record batches of a query. Each call of `next` blocks until its batch has been read.
@@ -176,6 +178,11 @@ impl Table {
         Ok(self.beside(self.inner.record_batches(query, options)?))
     }
 
+    /// See [`crate::Table::diff`].
+    pub fn diff(&self, old: &Table, query: &Query) -> Result<Diff> {
+        Ok(self.beside(self.inner.diff(&old.inner, query)?))
+    }
+
     /// Writes what [`crate::Table::export_stream`] gives to `out`, and flushes it.
     pub fn export_to(
         &self,
@@ -190,6 +197,23 @@ impl Table {
         }
         out.flush().map_err(failed)?;
         Ok(chunks.summary())
+    }
+}
+
+impl Diff {
+    /// See [`crate::diff::Diff::export`].
+    pub fn export(
+        &self,
+        path: impl AsRef<Path>,
+        options: &export::Options,
+    ) -> Result<export::Summary> {
+        self.runtime.block_on(self.inner.export(path, options))
+    }
+
+    /// See [`crate::diff::Diff::rows`].
+    pub fn rows(&self) -> impl Iterator<Item = Result<Row>> {
+        let mut rows = self.inner.rows();
+        std::iter::from_fn(move || self.runtime.block_on(rows.next()))
     }
 }
 

@@ -63,6 +63,11 @@ pub mod delete {
     pub use hbpage_engine::write::delete::{Meter, Options, Report};
 }
 
+/// The rows that differ between two tables, stores or snapshots. Start at [`Table::diff`].
+pub mod diff {
+    pub use hbpage_files::diff::{Counts, Diff};
+}
+
 /// Rows out to files and streams: CSV, TSV, JSON Lines, Parquet and xlsx.
 ///
 /// Start at [`Table::export`] or [`Table::export_stream`].

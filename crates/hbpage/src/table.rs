@@ -6,7 +6,7 @@ use std::path::Path;
 use hbpage_engine::scan::{self, CellProbe};
 use hbpage_engine::write::{Action, Writer, delete, update};
 use hbpage_engine::{StoredTable, aggregate, index};
-use hbpage_files::{export, inspect, load};
+use hbpage_files::{diff, export, inspect, load};
 use hbpage_model::raw::{Projection, StoredRow};
 use serde::Serialize;
 
@@ -342,6 +342,23 @@ impl Table {
         options: &export::Options,
     ) -> Result<export::Chunks> {
         export::export_stream(&self.stored, query, options)
+    }
+
+    /// The query's rows that differ between `old` and this table, which must have the same layout.
+    /// Either may be in a snapshot. This does no I/O, and refuses a sort, a budget and `max_lag`.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> hbpage::Result<()> {
+    /// # let (_demo, table) = include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/demo.rs"));
+    /// let copy = table.store().table(table.layout().with_table("copy")?);
+    /// copy.create(&[]).await?;
+    /// let diff = copy.diff(&table, &hbpage::Query::new().eq("user", "alice"))?;
+    /// diff.export("changes.csv", &hbpage::export::Options::new()).await?;
+    /// assert_eq!(diff.counts().removed, 5);
+    /// # Ok(()) }
+    /// ```
+    pub fn diff(&self, old: &Table, query: &Query) -> Result<diff::Diff> {
+        diff::Diff::new(old.stored.clone(), self.stored.clone(), query)
     }
 
     /// Drafts a layout from about `rows` rows, sampled from across the table. Only the table's name

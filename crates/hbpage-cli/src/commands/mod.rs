@@ -8,12 +8,14 @@ mod count;
 mod create;
 mod delete;
 mod demo;
+mod diff;
 mod doctor;
 mod explain;
 mod export;
 mod index;
 mod infer;
 mod load;
+mod output;
 mod page;
 mod parts;
 mod serve;
@@ -38,6 +40,8 @@ pub enum Command {
     Summary(summary::Args),
     /// Write every matching row to a CSV, TSV, JSON Lines, Parquet or xlsx file
     Export(export::Args),
+    /// Write the rows that differ from an older snapshot, or from another store or table
+    Diff(diff::Args),
     /// Divide a query into parts for `export --part`, and print one token a line
     Parts(parts::Args),
     /// Page through rows on the whole screen
@@ -79,6 +83,7 @@ impl Command {
             Self::Count(args) => count::run(args, context).await,
             Self::Summary(args) => summary::run(args, context).await,
             Self::Export(args) => export::run(args, context).await,
+            Self::Diff(args) => diff::run(args, context).await,
             Self::Parts(args) => parts::run(args, context).await,
             Self::Browse(args) => browse::run(args, context).await,
             Self::Serve(args) => serve::run(args, context).await,

@@ -5,7 +5,7 @@
 //! are none, anything may be printed. It must succeed, unless one of them starts with `error`.
 //! `...` stands for any text within a line or, alone on its line, for any number of lines.
 //!
-//! A `toml` block that opens with `# NAME.toml` is saved as that file. A command that ends in ` &`
+//! A block that opens with `# NAME.toml` or `# NAME.py` is saved so. A command that ends in ` &`
 //! is a server, which runs until the page ends and is reached as `localhost:8080`.
 //!
 //! A guide that holds `<!-- needs HBase -->` runs on the shared cluster instead: see [`on_hbase`].
@@ -36,9 +36,9 @@ fn examples(markdown: &str) -> Vec<Example<'_>> {
             (in_console, has_command) = (language.trim() == "console", false);
             let block = markdown.lines().skip(line);
             let block = Vec::from_iter(block.take_while(|text| *text != "```"));
-            if language == "toml"
+            if matches!(language, "toml" | "python")
                 && let Some(name) = block[0].strip_prefix("# ")
-                && name.ends_with(".toml")
+                && (name.ends_with(".toml") || name.ends_with(".py"))
             {
                 examples.push(Example {
                     line,
@@ -144,11 +144,13 @@ fn on_hbase() -> (Scratch, StandIns) {
     dir.write("layouts/orders.toml", layout.replace("order_his", &table));
     fs::copy(cluster.site_xml(), dir.path("hbase-site.xml")).unwrap();
     let root = format!("file://{}/root", cluster.directory().display());
+    let python = checkout().join("target/python-env/bin/python");
     let stand_ins = vec![
         ("order_his", table),
         ("payment_log", dir.table("guide")),
         ("hbase+zk://zk1:2181/hbase", cluster.zk_uri().into()),
         ("hdfs://nn:8020/hbase", root),
+        ("python3", python.display().to_string()),
     ];
     (dir, stand_ins)
 }

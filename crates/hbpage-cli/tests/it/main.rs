@@ -11,6 +11,7 @@ mod changes;
 mod clocks;
 mod defaults;
 mod demo;
+mod diff;
 mod docs;
 mod doctor;
 mod export;

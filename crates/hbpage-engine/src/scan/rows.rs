@@ -8,7 +8,7 @@ use std::task::{Context, Poll, ready};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use hbpage_model::raw::StoredRow;
-use hbpage_model::{Columns, Error, ErrorKind, Result, Row};
+use hbpage_model::{Columns, Error, ErrorKind, Progress, Result, Row};
 
 use super::gap::{Gap, Span};
 use super::merge::Merge;
@@ -55,9 +55,9 @@ impl Bookmarks {
         self.cursors.write(&Cursor::at(gap, false))
     }
 
-    /// [`Rows::withheld`].
-    pub fn withheld(&self) -> bool {
-        self.source.progress.withheld()
+    /// The meter of the reads behind the rows.
+    pub fn progress(&self) -> &Progress {
+        &self.source.progress
     }
 }
 
@@ -100,7 +100,8 @@ impl Rows {
         })
     }
 
-    pub(crate) fn at_most(mut self, rows_per_second: Option<u64>) -> Self {
+    #[doc(hidden)]
+    pub fn at_most(mut self, rows_per_second: Option<u64>) -> Self {
         self.batches = paced(self.batches, rows_per_second);
         self
     }
@@ -145,7 +146,7 @@ impl Rows {
     /// Whether rows have been left out so far that may be another id's. Ask it at the end. See
     /// [`Query::all_keys`](hbpage_model::Query::all_keys).
     pub fn withheld(&self) -> bool {
-        self.bookmarks.withheld()
+        self.bookmarks.progress().withheld()
     }
 
     /// The place after the last row handed out, for `Table::rows_from`

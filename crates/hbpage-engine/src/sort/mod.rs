@@ -5,6 +5,7 @@
 //! fetches only the sort's columns, and the page's rows are fetched by key afterward.
 
 pub(crate) mod abridged;
+mod groups;
 mod page;
 mod sorter;
 mod steer;
@@ -21,6 +22,7 @@ use hbpage_model::raw::{Projection, StoredRow};
 use hbpage_model::{Error, ErrorKind, Result};
 use threshold::Threshold;
 
+pub use groups::{Group, grouped};
 pub(crate) use page::walk;
 pub use sorter::{Record, Sorted, Sorter};
 pub(crate) use stream::batches;

@@ -14,7 +14,7 @@ use super::sorter::Sorted;
 use super::{SortJob, on_disk};
 use crate::scan::{Gap, Source};
 
-const BATCH_BYTES: usize = 1 << 20;
+pub(super) const BATCH_BYTES: usize = 1 << 20;
 
 pub(crate) fn batches(
     source: Arc<Source>,
@@ -54,7 +54,7 @@ fn next_batch(mut sorted: Sorted) -> io::Result<Option<(Vec<StoredRow>, Sorted)>
 
 /// The key, then each cell. It is a fraction of the row's size on the wire, where every cell
 /// repeats the key.
-fn write_row(row: &StoredRow, out: &mut Vec<u8>) {
+pub(super) fn write_row(row: &StoredRow, out: &mut Vec<u8>) {
     let write = |part: &[u8], out: &mut Vec<u8>| {
         encode_length_delimiter(part.len(), out).expect("a Vec has room");
         out.extend_from_slice(part);
@@ -68,7 +68,7 @@ fn write_row(row: &StoredRow, out: &mut Vec<u8>) {
     }
 }
 
-fn read_row(mut bytes: &[u8]) -> Option<StoredRow> {
+pub(super) fn read_row(mut bytes: &[u8]) -> Option<StoredRow> {
     fn part<'b>(bytes: &mut &'b [u8]) -> Option<&'b [u8]> {
         let length = decode_length_delimiter(&mut *bytes).ok()?;
         bytes.split_off(..length)

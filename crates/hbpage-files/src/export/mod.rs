@@ -15,6 +15,7 @@ mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod part;
+mod partition;
 mod piece;
 mod pump;
 mod snapshot_note;
@@ -27,6 +28,7 @@ mod text;
 mod xlsx;
 
 use std::io::Write;
+use std::path::Path;
 
 pub use format::{Compression, Format};
 pub use groups::write_groups;
@@ -34,12 +36,29 @@ pub use meter::{Meter, Summary};
 pub use options::Options;
 pub use snapshot_note::SnapshotNote;
 pub use stream::Chunks;
-pub use table::{export, export_stream};
+pub use table::export_stream;
 
 pub(crate) use encoder::{encoder, explain};
 pub(crate) use piece::FileEncoder;
+pub(crate) use pump::Export;
 
-use hbpage_model::{Columns, Result, Row};
+use hbpage_engine::StoredTable;
+use hbpage_model::{Columns, Query, Result, Row};
+
+/// Writes a file that can be resumed, or a directory of partitions.
+pub async fn export(
+    table: &StoredTable,
+    query: &Query,
+    path: impl AsRef<Path>,
+    options: &Options,
+) -> Result<Summary> {
+    let path = path.as_ref();
+    if options.partition_by.is_empty() {
+        return table::export(table, query, path, options).await;
+    }
+    let export = Export::of(table, query, options.encoding(Some(path))?, options, None)?;
+    export.into_directories(path, options).await
+}
 
 /// Writes rows that are at hand, such as a page's, exactly as an export of them would.
 pub fn write_rows(

@@ -16,9 +16,10 @@ pub struct Options {
     for_excel: bool,
     escape: Option<char>,
     misfit_columns: bool,
-    pub(super) max_rate: Option<u64>,
+    pub(crate) max_rate: Option<u64>,
     pub(super) force: bool,
-    pub(super) resume: bool,
+    pub(crate) resume: bool,
+    pub(crate) partition_by: Vec<String>,
     #[doc(hidden)]
     pub takes_snapshot: bool,
     pub(super) meter: Option<Meter>,
@@ -89,6 +90,13 @@ impl Options {
         self
     }
 
+    /// Writes a directory with Hive's partitions by these fields, as in `at:day,status`, after those
+    /// of earlier calls. The format is Parquet unless one is given, and it cannot be resumed.
+    pub fn partition_by(mut self, fields: impl Into<String>) -> Self {
+        self.partition_by.push(fields.into());
+        self
+    }
+
     /// Reports to `meter` while the export runs.
     pub fn progress(mut self, meter: Meter) -> Self {
         self.meter = Some(meter);
@@ -97,8 +105,13 @@ impl Options {
 
     /// Checks the options for an export to `file`, or to a stream, and settles the defaults.
     pub(crate) fn encoding(&self, file: Option<&Path>) -> Result<Encoding> {
+        file.map_or(Ok(()), check_local)?;
+        let is_partitioned = !self.partition_by.is_empty();
         let format = match self.format {
             Some(format) => format,
+            None if is_partitioned => {
+                (file.and_then(|it| Format::of_file(it).ok())).unwrap_or(Format::Parquet)
+            }
             None => file.map_or(Ok(Format::Csv), Format::of_file)?,
         };
         let compression = self.compression.or(file.map(Compression::of_file));
@@ -108,7 +121,12 @@ impl Options {
         let is_inside_parquet = (format, compression) == (Format::Parquet, Compression::Zstd)
             && file.is_none_or(|it| Compression::of_file(it) == Compression::None);
         let may_compress = format.is_text() || is_inside_parquet;
-        let refusal = if compression != Compression::None && !may_compress {
+        let refusal = if is_partitioned && file.is_none() {
+            "<option:partition_by> writes a directory, not a stream: name one".to_owned()
+        } else if is_partitioned && self.resume {
+            "an export with <option:partition_by> cannot be resumed: leave out <option:resume>"
+                .into()
+        } else if compression != Compression::None && !may_compress {
             format!(
                 "{format} is compressed already: .gz and .zst are for csv, tsv and jsonl, and \
                  parquet takes only <option:compress> zstd"
@@ -144,5 +162,18 @@ impl Options {
             });
         };
         Err(Error::request(refusal))
+    }
+}
+
+/// As a path, `s3://lake/a.csv` would be a file under the local directory `s3:`.
+pub(super) fn check_local(path: &Path) -> Result<()> {
+    let is_scheme =
+        |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '+');
+    match path.to_string_lossy().split_once("://") {
+        Some((scheme, _)) if is_scheme(scheme) => Err(Error::request(format!(
+            "an export goes to a local path, and this is an address in {scheme}://: export to a \
+             local disk and upload the result, as with `aws s3 sync` or `hdfs dfs -put`"
+        ))),
+        _ => Ok(()),
     }
 }

@@ -55,13 +55,7 @@ impl PartFile {
                 target.display()
             )));
         }
-        let directory = target.parent().filter(|path| *path != Path::new(""));
-        if let Some(missing) = directory.filter(|path| !path.is_dir()) {
-            return Err(Error::request(format!(
-                "there is no directory {}: create it, or export to another",
-                missing.display()
-            )));
-        }
+        check_parent(target)?;
         let mut part = Self {
             file: lock(&names.part).map_err(|cause| explain(names.part.display(), cause))?,
             names,
@@ -315,6 +309,17 @@ impl Destination for PartFile {
             self.name()
         ))
     }
+}
+
+pub(super) fn check_parent(target: &Path) -> Result<()> {
+    let directory = target.parent().filter(|path| *path != Path::new(""));
+    if let Some(missing) = directory.filter(|path| !path.is_dir()) {
+        return Err(Error::request(format!(
+            "there is no directory {}: create it, or export to another",
+            missing.display()
+        )));
+    }
+    Ok(())
 }
 
 fn save(part: &File, mark: &Checkpoint, path: &Path) -> io::Result<()> {

@@ -10,11 +10,11 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use hbpage_engine::scan::Bookmarks;
 use hbpage_model::raw::StoredRow;
-use hbpage_model::{Columns, Error, Result};
+use hbpage_model::{Columns, Error, Progress, Result};
 use tokio::sync::{mpsc, oneshot};
 
 use super::encoder::{self, Encoder, Encoding, Output, Sink, explain};
-use super::piece::{Cutter, Piece};
+use super::piece::{Cutter, Piece, PieceSize};
 use super::{Meter, Options, Summary};
 use crate::cores::{self, cancelled, side_by_side};
 
@@ -46,6 +46,9 @@ pub(crate) struct Export {
     pub batches: BoxStream<'static, Result<Vec<StoredRow>>>,
     /// `None` for rows that cannot be resumed.
     pub bookmarks: Option<Bookmarks>,
+    /// The meter of the reads behind rows that have no bookmarks.
+    pub other_reads: Progress,
+    pub(super) columns: Columns,
     pub encoding: Encoding,
     encoder: Arc<dyn Encoder>,
     pub(super) sink: Box<dyn Sink>,
@@ -63,6 +66,8 @@ impl Export {
         Ok(Self {
             batches,
             bookmarks: None,
+            other_reads: Progress::default(),
+            columns: columns.clone(),
             encoding,
             sink: encoder.sink(),
             encoder,
@@ -70,15 +75,25 @@ impl Export {
         })
     }
 
+    /// Tells whether a row was withheld.
+    pub(super) fn reads(&self) -> Progress {
+        (self
+            .bookmarks
+            .as_ref()
+            .map_or(&self.other_reads, Bookmarks::progress))
+        .clone()
+    }
+
     /// Exports the rows, after those that `summary` counts. Dropping the future stops it.
     pub async fn run(self, out: impl Destination, summary: Summary) -> Result<Summary> {
-        let (name, meter) = (out.name(), self.meter.clone());
+        let (name, meter, reads) = (out.name(), self.meter.clone(), self.reads());
         meter.update(|shown| shown.clone_from(&summary));
         let mut pieces = pin!(pieces(self.batches, self.encoder, &summary, name, meter));
         let writer = Writer {
             sink: self.sink,
             out,
             bookmarks: self.bookmarks,
+            reads,
             started: Instant::now() - summary.elapsed,
             meter: self.meter,
         };
@@ -127,11 +142,14 @@ fn pieces(
         Ok(Some((pieces, Some((encoded, cutter, meter)))))
     });
     let cut = (cut.map_ok(|pieces| stream::iter(pieces).map(Ok))).try_flatten();
-    let jobs = cores::jobs().min(PACKING_BYTES / size.bytes);
-    side_by_side(cut, jobs, move |mut piece| {
+    side_by_side(cut, packing_jobs(size), move |mut piece| {
         packer.pack(&mut piece).map_err(failed_to_pack)?;
         Ok(piece)
     })
+}
+
+pub(super) fn packing_jobs(size: PieceSize) -> usize {
+    cores::jobs().min(PACKING_BYTES / size.bytes)
 }
 
 /// A writer lives as long as its export. In the runtime's pool of blocking threads, enough of
@@ -152,6 +170,7 @@ struct Writer<D> {
     sink: Box<dyn Sink>,
     out: D,
     bookmarks: Option<Bookmarks>,
+    reads: Progress,
     meter: Meter,
     started: Instant,
 }
@@ -171,7 +190,7 @@ impl<D: Destination> Writer<D> {
 
     /// Gives the summary after the last piece.
     fn write(&mut self, mut piece: Piece) -> io::Result<Option<Summary>> {
-        piece.totals.withheld |= self.bookmarks.as_ref().is_some_and(Bookmarks::withheld);
+        piece.totals.withheld |= self.reads.withheld();
         // Told before these rows leave, since a response's head goes with the first of them.
         (self.meter).update(|shown| shown.withheld = piece.totals.withheld);
         self.sink.write(&piece, &mut self.out)?;

@@ -37,6 +37,7 @@ impl SnapshotNote {
 
     /// Fails if the export would refuse to replace a file, so that no table is flushed in vain.
     pub fn open(target: &Path, options: &Options) -> Result<Self> {
+        super::options::check_local(target)?;
         let mut obstacles = [target.to_owned(), beside(target, ".part")].into_iter();
         if !(options.force || Self::is_resumed(target, options))
             && let Some(obstacle) = obstacles.find(|path| path.exists())

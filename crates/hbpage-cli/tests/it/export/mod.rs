@@ -2,6 +2,7 @@
 
 mod command;
 mod formats;
+mod partitions;
 mod resume;
 
 use std::fs;

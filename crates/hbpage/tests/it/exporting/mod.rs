@@ -1,5 +1,8 @@
 //! Exports of an embedded table, stopped at places that no signal can be aimed at.
 
+#[cfg(all(feature = "arrow", feature = "snapshots"))]
+mod diffs;
+
 use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
