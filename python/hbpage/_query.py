@@ -162,6 +162,7 @@ class Query:
         escape: str | None = None,
         force: bool = False,
         resume: bool = False,
+        take_snapshot: bool = False,
         partition_by: Fields = None,
     ) -> Export:
         """Writes every row to a file, which appears under its name only once it is whole.
@@ -174,12 +175,14 @@ class Query:
             escape: Put this character before a quote inside quotes, in place of doubling it.
             force: Replace an existing file, and discard an unfinished export.
             resume: Continue an export that was interrupted, or start it if there is none.
+            take_snapshot: Take a snapshot, export it and drop it; ``resume`` goes on in the same one.
             partition_by: Make ``path`` a directory of Hive's partitions by these fields, as in
                 ``"at:day"``. The default format is then Parquet.
         """
         texts: dict[str, Any] = {"format": format, "compress": compress, "escape": escape}
         texts["partition_by"] = list(names(partition_by))
         flags = {"for_excel": for_excel, "force": force, "resume": resume}
+        flags["take_snapshot"] = take_snapshot
         with _Reading(self) as read:
             done = Export(**json.loads(read.export(os.fspath(path), texts | flags)))
         if done.misfits:

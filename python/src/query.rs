@@ -28,7 +28,7 @@ impl Query {
         let options = serde_json::from_str(options).and_then(serde_json::from_value);
         let options = options.map_err(|error| raise(Error::request(error.to_string())))?;
         Ok(Self {
-            query: hbpage::Query::with_options(options).all_cells(false),
+            query: hbpage::Query::with_options(options),
             misfit_columns,
         })
     }
@@ -67,6 +67,7 @@ struct ExportKeywords {
     for_excel: bool,
     force: bool,
     resume: bool,
+    take_snapshot: bool,
     partition_by: Vec<String>,
 }
 
@@ -81,7 +82,10 @@ impl ExportKeywords {
         }
         options = (self.escape.into_iter()).fold(options, export::Options::escape);
         options = (self.partition_by.into_iter()).fold(options, export::Options::partition_by);
-        Ok(options.force(self.force).resume(self.resume))
+        Ok(options
+            .take_snapshot(self.take_snapshot)
+            .force(self.force)
+            .resume(self.resume))
     }
 }
 

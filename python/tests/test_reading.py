@@ -222,7 +222,9 @@ def test_rows_of_a_longer_id_raise_or_are_reported(tmp_path):
 
 
 def test_every_option_of_the_command_is_a_keyword(table):
-    flags = re.findall(r"^ +--([a-z-]+)", run("hbpage", "page", "--help").split("Query:")[1], re.MULTILINE)
+    flags = re.findall(
+        r"^ +--([a-z-]+)", run("hbpage", "page", "--help").split("Query:")[1], re.MULTILINE
+    )
     flags = flags[: flags.index("store")]
     assert len(flags) > 15
     for flag in [*flags, "max-rate"]:

@@ -135,7 +135,7 @@ impl Table {
         query: &Query,
         options: &crate::arrow::Options,
     ) -> Result<crate::arrow::RecordBatches> {
-        let rows = self.rows(&query.only_shown_cells().fail_on_withheld(true))?;
+        let rows = self.rows(&query.clone().fail_on_withheld(true))?;
         Ok(crate::arrow::RecordBatches::new(rows, options))
     }
 

@@ -64,7 +64,7 @@ impl Diff {
             return Ok(Self {
                 old: StoredTable { layout, ..old },
                 new,
-                query: query.clone().all_cells(false).no_index(true),
+                query: query.clone().no_index(true),
                 columns: columns.with_change(),
                 counts: Arc::default(),
             });

@@ -51,7 +51,7 @@ impl PartFile {
         if fs::symlink_metadata(target).is_ok_and(|found| !found.is_file()) {
             return Err(Error::request(format!(
                 "{} is a directory, link or device, which an export cannot replace: name a \
-                 plain file, or use `--out -` and redirect",
+                 plain file, or use <option:stream>",
                 target.display()
             )));
         }
@@ -109,9 +109,9 @@ impl PartFile {
             }
             _ if length > 0 && !options.force => {
                 return Err(self.refusal(if self.names.checkpoint.exists() {
-                    "holds an unfinished export: add --resume to continue it, or --force to start over"
+                    "holds an unfinished export: add <option:resume> to continue it, or <option:force> to start over"
                 } else {
-                    "exists and has no checkpoint to resume from: add --force to start over"
+                    "exists and has no checkpoint to resume from: add <option:force> to start over"
                 }));
             }
             _ => {}
@@ -136,8 +136,8 @@ impl PartFile {
         match mark.difference(identity) {
             None => Ok(Some(mark)),
             Some(part) => Err(self.refusal(&format!(
-                "is an export with another {part}: repeat its command with --resume, or start \
-                 over with --force in place of --resume"
+                "is an export with another {part}: repeat its command with <option:resume>, or start \
+                 over with <option:force> in place of <option:resume>"
             ))),
         }
     }
@@ -207,13 +207,13 @@ impl PartFile {
     fn target_exists(&self) -> io::Error {
         let target = self.names.target.display();
         io::Error::other(Error::request(format!(
-            "{target} exists: add --force to replace it, or choose another name"
+            "{target} exists: add <option:force> to replace it, or choose another name"
         )))
     }
 
     fn cannot_resume(&self, because: &str) -> io::Error {
         self.refusal(&format!(
-            "cannot be resumed, since {because}: start over with --force in place of --resume"
+            "cannot be resumed, since {because}: start over with <option:force> in place of <option:resume>"
         ))
     }
 
@@ -305,7 +305,7 @@ impl Destination for PartFile {
             return error;
         }
         error.followed_by(format_args!(
-            "{} is kept: run the same command with --resume to continue",
+            "{} is kept: run the same command with <option:resume> to continue",
             self.name()
         ))
     }

@@ -42,9 +42,12 @@ impl SnapshotNote {
         if !(options.force || Self::is_resumed(target, options))
             && let Some(obstacle) = obstacles.find(|path| path.exists())
         {
+            let or_resume = match options.resume {
+                true => "",
+                false => ", or <option:resume> to continue an unfinished export",
+            };
             return Err(Error::request(format!(
-                "{} exists: add <option:force> to replace it, or <option:resume> to continue an \
-                 unfinished export",
+                "{} exists: add <option:force> to replace it{or_resume}",
                 obstacle.display()
             )));
         }
