@@ -45,32 +45,21 @@ impl Grid {
         let errors: Vec<_> = rows.iter().map(Row::error).collect();
         let has_misfits = errors.iter().any(Option::is_some);
         let adds_key = has_misfits && !columns.iter().any(|field| field.name() == "_key");
-        let mut grid = Self::new(
-            (columns
-                .iter()
-                .map(|field| (field.name(), is_numeric(field.kind()))))
-            .chain(adds_key.then_some(("_key", false)))
-            .chain(has_misfits.then_some(("_error", false))),
-        );
+        let mut titles =
+            Vec::from_iter(columns.iter().map(|it| (it.name(), is_numeric(it.kind()))));
+        titles.extend(adds_key.then_some(("_key", false)));
+        titles.extend(has_misfits.then_some(("_error", false)));
+        let mut grid = Self::new(titles);
         let shows_text = raw_text::is_raw(columns.layout()) && io::stdout().is_terminal();
-        let readable = |cell: String| {
-            if shows_text {
-                raw_text::readable(&cell)
-            } else {
-                cell
-            }
+        let readable = |cell: String| match shows_text {
+            true => raw_text::readable(&cell),
+            false => cell,
         };
         for (row, error) in rows.iter().zip(errors) {
             let key = (adds_key && error.is_some()).then(|| hbpage::escape_bytes(row.key()));
             let values = row.values();
-            grid.push(
-                values
-                    .iter()
-                    .map(|value| readable(columns.text(value)))
-                    .chain(key)
-                    .chain(error)
-                    .map(&fit),
-            );
+            let cells = values.iter().map(|value| readable(columns.text(value)));
+            grid.push(cells.chain(key).chain(error).map(&fit));
         }
         grid
     }

@@ -38,3 +38,16 @@ pub use query::{Part, Query, QueryOptions, parse_duration};
 pub use row::{Columns, Row};
 pub use value::{Decimal, Kind, Value, escape_bytes, unescape_bytes};
 pub use wording::Interface;
+
+/// Declares builder methods, each of which stores its argument in a field.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! setters {
+    ($($(#[$doc:meta])* fn $name:ident($arg:ident: $type:ty) => $($field:ident).+ = $value:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $arg: $type) -> Self {
+            self.$($field).+ = $value;
+            self
+        }
+    )*};
+}

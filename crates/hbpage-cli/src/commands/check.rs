@@ -20,11 +20,8 @@ pub struct Args {
 
 pub async fn run(args: Args, context: &Context) -> Result {
     let layout = args.layout.load()?;
-    let report = context
-        .open()?
-        .table(layout)
-        .check(args.sample.rows)
-        .await?;
+    let table = context.open()?.table(layout);
+    let report = table.check(args.sample.rows).await?;
     match args.format {
         Report::Text => term::print(&report)?,
         Report::Json => term::print_json(&report)?,

@@ -14,13 +14,8 @@ pub struct Args {
     question: Question,
 }
 
-pub async fn run(
-    Args {
-        cursor,
-        question: args,
-    }: Args,
-    context: &Context,
-) -> Result {
+pub async fn run(args: Args, context: &Context) -> Result {
+    let (cursor, args) = (args.cursor, args.question);
     let layout = args.layout.load()?;
     let table = context.open()?.table(layout);
     let (query, meter) = term::Meter::follow(args.query.query());

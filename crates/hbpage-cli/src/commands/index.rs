@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use clap::ValueHint;
-use hbpage::index::{Options, Report, Status};
+use hbpage::index::{Options, Report};
 use hbpage::{Progress, Table, parse_duration};
 use jiff::Timestamp;
 
@@ -157,19 +157,13 @@ pub async fn run(args: Args, context: &Context) -> Result {
         Action::Sync { work, .. } => {
             let sync = async |table: &Table, options| table.sync_indexes(&options).await;
             let reports = work.run(context, sync).await?;
-            let changes = |it: &Report| term::plural(it.changed, "change");
             work.target.print(&reports, |it| {
-                let compared = it
-                    .live
-                    .iter()
-                    .map(|live| format!("\n  compared {} again: {}", live.place(), live.cause));
-                let compared = String::from_iter(compared);
-                format!(
-                    "synced {}: {}, {}{compared}",
-                    it.name,
-                    changes(it),
-                    rows(it)
-                )
+                let changes = term::plural(it.changed, "change");
+                let mut text = format!("synced {}: {changes}, {}", it.name, rows(it));
+                for live in &it.live {
+                    text += &format!("\n  compared {} again: {}", live.place(), live.cause);
+                }
+                text
             })
         }
         Action::Verify { work, repair } => {
@@ -223,27 +217,12 @@ async fn status(target: &Target, context: &Context) -> Result {
     }
     let titles = ["name", "state", "entries", "synced", "checked"];
     let mut grid = Grid::new(titles.map(|title| (title, title == "entries")));
-    let live = statuses
-        .iter()
-        .flat_map(|status| (status.live.iter()).map(|region| format!("{}: {region}", status.name)));
-    let live = Vec::from_iter(live);
     let time = |time: Option<Timestamp>| time.map_or_else(String::new, |time| format!("{time:.0}"));
-    for Status {
-        name,
-        state,
-        entries,
-        synced,
-        checked,
-        ..
-    } in statuses
-    {
-        grid.push([
-            name,
-            state.to_string(),
-            term::grouped(entries),
-            time(synced),
-            time(checked),
-        ]);
+    let mut live = Vec::new();
+    for it in statuses {
+        live.extend(it.live.iter().map(|place| format!("{}: {place}", it.name)));
+        let (state, entries) = (it.state.to_string(), term::grouped(it.entries));
+        grid.push([it.name, state, entries, time(it.synced), time(it.checked)]);
     }
     term::print(grid)?;
     Ok(live.into_iter().try_for_each(term::print)?)
@@ -258,23 +237,14 @@ async fn follow(table: &Table, options: Options) -> Failure {
     let (mut has_synced, mut warned) = (false, Vec::new());
     loop {
         let (started, progress) = (Instant::now(), Progress::default());
-        match table
-            .sync_indexes(&options.clone().progress(progress.clone()))
-            .await
-        {
+        let options = options.clone().progress(progress.clone());
+        match table.sync_indexes(&options).await {
             Ok(reports) => {
                 has_synced = true;
-                for Report {
-                    name,
-                    entries,
-                    changed,
-                    differences,
-                    lag_ms,
-                    live,
-                    ..
-                } in reports
-                {
-                    for region in live {
+                for report in reports {
+                    let (name, lag_ms, entries) = (report.name, report.lag_ms, report.entries);
+                    let differences = report.differences;
+                    for region in report.live {
                         let (place, cause, remedy) = (region.place(), region.cause, region.remedy);
                         let line = format!(
                             "index={name} live={place:?} cause={cause:?} remedy={remedy:?}"
@@ -286,7 +256,7 @@ async fn follow(table: &Table, options: Options) -> Failure {
                         });
                     }
                     let (at, changes) = logged.entry(name.clone()).or_default();
-                    *changes += changed;
+                    *changes += report.changed;
                     if differences > 0 || at.is_none_or(|at| at.elapsed() >= LOG_EVERY) {
                         log(format!(
                             "index={name} lag_ms={lag_ms} changed={changes} mended={differences} entries={entries}"

@@ -38,11 +38,8 @@ pub async fn run(args: Args, context: &Context) -> Result {
         Report::Text => {
             let mut grid = Grid::new([("table", false), ("families", false), ("regions", true)]);
             for table in tables {
-                grid.push([
-                    table.name,
-                    table.families.join(", "),
-                    table.regions.to_string(),
-                ]);
+                let (families, regions) = (table.families.join(", "), table.regions.to_string());
+                grid.push([table.name, families, regions]);
             }
             term::print(grid)?;
         }
@@ -65,11 +62,8 @@ fn print_description(table: TableDescription) -> Result {
         term::print(format_args!("{families}\n\n"))?;
     }
     let titles = ["region", "start", "end", "server", "stored", "in memory"];
-    let mut regions = Grid::new(
-        titles
-            .into_iter()
-            .zip([true, false, false, false, true, true]),
-    );
+    let is_numeric = [true, false, false, false, true, true];
+    let mut regions = Grid::new(titles.into_iter().zip(is_numeric));
     let size = |bytes: Option<u64>| bytes.map_or("?".into(), |bytes| HumanBytes(bytes).to_string());
     for (number, region) in (1..).zip(table.regions) {
         regions.push([

@@ -31,13 +31,9 @@ impl WriteBatch {
     pub fn push(&mut self, numbered: Numbered) -> Option<Vec<Numbered>> {
         let write = &numbered.write;
         // HBase repeats the key in every cell.
-        let cell_bytes =
-            |value: &Option<Vec<u8>>| write.key.len() + value.as_ref().map_or(0, Vec::len);
-        self.bytes += write
-            .cells
-            .iter()
-            .map(|(_, value)| cell_bytes(value))
-            .sum::<usize>();
+        for (_, value) in &write.cells {
+            self.bytes += write.key.len() + value.as_ref().map_or(0, Vec::len);
+        }
         self.writes.push(numbered);
         (self.writes.len() >= self.max_rows || self.bytes >= MAX_BYTES).then(|| self.take())
     }

@@ -1,8 +1,9 @@
 //! What becomes of columns and members that are not loaded.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
+use hbpage_model::lock;
 use hbpage_model::value::quote;
 
 use super::names::{self, Names, RecordRules, Slot};
@@ -56,10 +57,6 @@ impl Extras {
         Self { policy, seen }
     }
 
-    fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Takes the unknown names of one header or JSON record.
     pub fn meet(
         &self,
@@ -81,7 +78,7 @@ impl Extras {
                 fault()
             )),
             Policy::ErrorIfAFieldIsMissing | Policy::Warning => {
-                let mut seen = self.seen();
+                let mut seen = lock(&self.seen);
                 for name in unknown {
                     if seen.unknown.len() < MAX_COUNTED {
                         seen.unknown.insert(quote(name.as_ref()));
@@ -96,14 +93,14 @@ impl Extras {
     /// Takes a name that belongs to a field, in case its value is not loaded.
     pub fn note(&self, slot: Slot) {
         match slot {
-            Slot::Fixed(index) => _ = self.seen().overridden.insert(index),
-            Slot::Member(index) => _ = self.seen().members.insert(index),
+            Slot::Fixed(index) => _ = lock(&self.seen).overridden.insert(index),
+            Slot::Member(index) => _ = lock(&self.seen).members.insert(index),
             _ => {}
         }
     }
 
     pub fn warnings(self, names: &Names<'_>) -> Vec<String> {
-        let (mut warnings, seen) = (Vec::new(), std::mem::take(&mut *self.seen()));
+        let (mut warnings, seen) = (Vec::new(), std::mem::take(&mut *lock(&self.seen)));
         let count = seen.unknown.len();
         let listed = Vec::from_iter(seen.unknown.into_iter().take(MAX_LISTED)).join(", ");
         if count > MAX_LISTED {
@@ -123,11 +120,7 @@ impl Extras {
             ));
         }
         let list = |indexes: BTreeSet<usize>| {
-            names::list(
-                indexes
-                    .into_iter()
-                    .map(|index| &names.layout.fields()[index]),
-            )
+            names::list(indexes.into_iter().map(|at| &names.layout.fields()[at]))
         };
         if !seen.overridden.is_empty() {
             warnings.push(format!(

@@ -84,12 +84,8 @@ impl<'a> Writer<'a> {
         let versions =
             (self.layout.cell_rows()).map(|cells| if cells.versions { ALL_VERSIONS } else { 1 });
         let settings = Vec::from_iter(versions.map(|versions| (VERSIONS, versions.to_string())));
-        (self
-            .table
-            .backend
-            .admin()?
-            .create(self.layout.table(), families, &splits, &settings))
-        .await
+        let (admin, table) = (self.table.backend.admin()?, self.layout.table());
+        admin.create(table, families, &splits, &settings).await
     }
 
     /// The store's time as a cell's timestamp: the last of the present millisecond.
@@ -133,10 +129,8 @@ impl<'a> Writer<'a> {
             ..RecordRules::default()
         };
         let writes = spelling::encode(self.layout, &rules, records, self.table).await?;
-        let (session, mut batch) = (
-            self.begin().await?,
-            WriteBatch::new(self.limits().batch_rows),
-        );
+        let session = self.begin().await?;
+        let mut batch = WriteBatch::new(self.limits().batch_rows);
         for (number, mut write) in (1..).zip(writes) {
             if action == Action::Delete {
                 self.layout.make_deletion(&mut write);

@@ -66,13 +66,11 @@ impl Object<'_> {
         names.encode(values, |index| given[index]).map_err(|fault| {
             let mut absent = names.inputs().filter(|(index, _)| !given[*index]);
             match absent.find(|(_, field)| names::is_required(field)) {
-                Some((_, field)) => names::in_field(
-                    field,
-                    &format!(
-                        "it has no value, and the key needs one; {}",
-                        names::how_to_set(field)
-                    ),
-                ),
+                Some((_, field)) => {
+                    let remedy = names::how_to_set(field);
+                    let fault = format!("it has no value, and the key needs one; {remedy}");
+                    names::in_field(field, &fault)
+                }
                 None => fault,
             }
         })

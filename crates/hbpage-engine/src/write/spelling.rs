@@ -240,14 +240,11 @@ pub async fn unpad_cells(writer: Writer<'_>, batch: &mut [Numbered]) -> Result<(
         // Each write with a padded value, the place of its cell, and the number.
         let mut padded = Vec::new();
         for Numbered { write, .. } in &mut *batch {
-            let at = write
-                .cells
-                .iter()
-                .position(|(column, _)| match field.source() {
-                    FieldSource::Cell(own) => own == column,
-                    _ => true,
-                });
-            if let Some(at) = at
+            let is_own = |column: &_| match field.source() {
+                FieldSource::Cell(own) => own == column,
+                _ => true,
+            };
+            if let Some(at) = write.cells.iter().position(|(column, _)| is_own(column))
                 && let Some(Ok(value)) = write.cells[at].1.as_deref().map(|it| field.read(it))
                 && is_padded(field, &value)
                 && let Value::Decimal(decimal) = value
@@ -260,16 +257,11 @@ pub async fn unpad_cells(writer: Writer<'_>, batch: &mut [Numbered]) -> Result<(
             }
         }
         padded.sort_by(|a, b| a.0.key.cmp(&b.0.key));
-        let (writes, mut stored) = (
-            Vec::from_iter(padded.iter().map(|it| &*it.0)),
-            HashMap::new(),
-        );
+        let writes = Vec::from_iter(padded.iter().map(|it| &*it.0));
+        let mut stored = HashMap::new();
         let note = |_, row: &StoredRow| {
-            stored.extend(
-                layout
-                    .bytes_of(row, index)
-                    .map(|it| (row.key().to_vec(), it.to_vec())),
-            );
+            let cell = layout.bytes_of(row, index);
+            stored.extend(cell.map(|it| (row.key().to_vec(), it.to_vec())));
         };
         match writer.read_back(&writes, layout.families(), note).await {
             // A user who may only write cannot look.

@@ -8,7 +8,7 @@ use hbpage_model::value::{quote, quote_bytes};
 use hbpage_model::{Decimal, Field, Layout, Value, escape_bytes};
 
 use super::misread::{are_digits, usual_length};
-use super::segment::{common, integer};
+use super::segment::{common_length, integer};
 use super::sketch::{Guess, Width, toml_string};
 use super::time::{self, Times};
 use super::{is_text, most, rounds_in_javascript};
@@ -17,7 +17,7 @@ use super::{is_text, most, rounds_in_javascript};
 pub(super) const MAX_COLUMNS: usize = 200;
 
 /// What programs and people write in a cell for null.
-pub(super) const NULL_SPELLINGS: [&str; 12] = [
+const NULL_SPELLINGS: [&str; 12] = [
     HIVE_NULL, "NA", "N/A", "n/a", "#N/A", "NULL", "null", "Null", "None", "nil", "-", "?",
 ];
 const HIVE_NULL: &str = r"\N";
@@ -39,6 +39,10 @@ pub(super) fn by_column(rows: &[StoredRow]) -> BTreeMap<Column<'_>, Vec<&[u8]>> 
         }
     }
     columns
+}
+
+pub(super) fn spells_null(cell: &[u8]) -> bool {
+    NULL_SPELLINGS.iter().any(|null| null.as_bytes() == cell)
 }
 
 pub(super) fn is_phoenix_marker(qualifier: &[u8], value: &[u8]) -> bool {
@@ -83,9 +87,7 @@ pub(super) fn null_attribute<'a>(cells: impl Iterator<Item = &'a [u8]>) -> Strin
 
 /// Judges the type by the cells that are neither empty nor a spelling of null, and lists the latter.
 fn nullable(values: &[&[u8]], guess: impl Fn(&[&[u8]]) -> Guess) -> Guess {
-    let is_null = |value: &&[u8]| {
-        value.is_empty() || NULL_SPELLINGS.iter().any(|null| null.as_bytes() == *value)
-    };
+    let is_null = |value: &&[u8]| value.is_empty() || spells_null(value);
     let (nulls, others): (Vec<&[u8]>, Vec<_>) = values.iter().copied().partition(is_null);
     let mut nulls = BTreeSet::from_iter(nulls);
     let has_empty = nulls.remove(&b""[..]);
@@ -93,10 +95,8 @@ fn nullable(values: &[&[u8]], guess: impl Fn(&[&[u8]]) -> Guess) -> Guess {
         true => of_type(r#"type = "text""#).unsure("no sampled cell has a value."),
         false => guess(&others),
     };
-    if [r#"type = "text""#, r#"type = "bytes""#]
-        .iter()
-        .any(|kind| guess.attributes.starts_with(kind))
-    {
+    let is_of = |kind: &str| guess.attributes.starts_with(&format!(r#"type = "{kind}""#));
+    if is_of("text") || is_of("bytes") {
         // Among words, `NA` may be a word.
         nulls.retain(|null| *null == HIVE_NULL.as_bytes());
     } else if has_empty {
@@ -146,19 +146,14 @@ fn days(values: &[&[u8]]) -> Option<Guess> {
     let believable = time::believable();
     let are_days = |read: fn(&[u8]) -> Option<i32>| {
         let instant = |days: i32| jiff::Timestamp::from_second(i64::from(days) * 86_400).ok();
-        (values.iter()).all(|value| {
-            read(value)
-                .and_then(instant)
-                .is_some_and(|at| believable.contains(&at))
-        })
+        let is_believed = |days| instant(days).is_some_and(|at| believable.contains(&at));
+        values.iter().all(|it| read(it).is_some_and(is_believed))
     };
-    let storage = if are_days(|value| {
-        str::from_utf8(value)
-            .ok()
-            .filter(|text| text.len() == 5)?
-            .parse()
-            .ok()
-    }) {
+    fn five_digits(value: &[u8]) -> Option<i32> {
+        let text = str::from_utf8(value).ok().filter(|text| text.len() == 5)?;
+        text.parse().ok()
+    }
+    let storage = if are_days(five_digits) {
         ""
     } else if are_days(|value| Some(i32::from_be_bytes(value.try_into().ok()?))) {
         r#", encoding = "java", width = 4"#
@@ -176,14 +171,9 @@ fn other_charset(values: &[&[u8]]) -> Option<Guess> {
         // All common characters have two high bytes, and few binary numbers do.
         let high = value.iter().filter(|&&byte| byte >= 0xA1).count();
         let is_common = high == 2 * text.chars().filter(|c| !c.is_ascii()).count();
-        Some(text.into_owned())
-            .filter(|text| is_text(text.as_bytes()))
-            .zip(Some(is_common))
+        is_text(text.as_bytes()).then(|| (text.into_owned(), is_common))
     };
-    let texts: Vec<_> = values
-        .iter()
-        .map(|value| read(value))
-        .collect::<Option<_>>()?;
+    let texts: Vec<_> = values.iter().copied().map(read).collect::<Option<_>>()?;
     let common: Vec<_> = texts.iter().filter(|(_, is_common)| *is_common).collect();
     let (example, _) = common.iter().find(|(text, _)| !text.is_ascii())?;
     most(common.len(), texts.len()).then(|| {
@@ -214,10 +204,8 @@ fn ints_among_text(values: &[&[u8]]) -> Option<Guess> {
 fn json_member(values: &[&[u8]]) -> Option<(&'static str, String)> {
     type Object = serde_json::Map<String, serde_json::Value>;
     let few = super::spread(values, 20);
-    let objects: Vec<Object> = few
-        .iter()
-        .filter_map(|value| serde_json::from_slice(value).ok())
-        .collect();
+    let parse = |value: &&[u8]| serde_json::from_slice(value).ok();
+    let objects: Vec<Object> = few.iter().filter_map(parse).collect();
     most(objects.len(), few.len()).then_some(())?;
     objects.iter().flatten().find_map(|(name, value)| {
         let kind = match value {
@@ -263,9 +251,8 @@ fn of_type(attributes: &str) -> Guess {
 fn text(values: &[&[u8]], is_phoenix: bool) -> Guess {
     let texts = || values.iter().filter_map(|value| str::from_utf8(value).ok());
     let int = |text: &str| {
-        text.parse::<i64>()
-            .ok()
-            .filter(|int| int.to_string() == text)
+        let int: i64 = text.parse().ok()?;
+        (int.to_string() == text).then_some(int)
     };
     let is_decimal =
         |text: &str| Decimal::parse(text).is_ok_and(|decimal| decimal.as_str() == text);
@@ -300,7 +287,7 @@ fn text(values: &[&[u8]], is_phoenix: bool) -> Guess {
         }
     } else if texts().all(is_decimal) {
         r#"type = "decimal""#
-    } else if texts().all(|text| is_decimal(text) || is_java_float(text)) {
+    } else if texts().all(|text| is_number(&text)) {
         r#"type = "float""#
     } else {
         r#"type = "text""#
@@ -316,13 +303,8 @@ fn binary(values: &[&[u8]], is_phoenix: bool) -> Guess {
             );
             Layout::parse(&text).ok()?.field("v").cloned()
         };
-        let all = [
-            ("float", "java"),
-            ("float", "phoenix"),
-            ("decimal", "java"),
-            ("decimal", "phoenix"),
-        ];
-        all.into_iter().filter_map(reader).collect()
+        let all = ["float", "decimal"].map(|kind| [(kind, "java"), (kind, "phoenix")]);
+        all.into_iter().flatten().filter_map(reader).collect()
     });
     let reads_well = |reader: usize| {
         values.iter().all(
@@ -336,21 +318,13 @@ fn binary(values: &[&[u8]], is_phoenix: bool) -> Guess {
     let encoding = if is_phoenix { "phoenix" } else { "java" };
     let binary = |kind: &str| format!(r#"type = "{kind}", encoding = "{encoding}""#);
     let true_byte = if is_phoenix { 1 } else { 0xFF };
-    let length = common(values, |value| Some(value.len()));
-    let is_small = |value: &&[u8]| {
-        value
-            .first()
-            .is_some_and(|byte| if is_phoenix { [0x80, 0x7F] } else { [0, 0xFF] }.contains(byte))
-    };
+    let length = common_length(values);
+    let leads = if is_phoenix { [0x80, 0x7F] } else { [0, 0xFF] };
+    let is_small = |value: &&[u8]| value.first().is_some_and(|byte| leads.contains(byte));
+    let is_bool = |value: &&[u8]| [0, true_byte].contains(&value[0]);
     let are_small = values.iter().all(is_small);
     match length {
-        Some(1)
-            if values
-                .iter()
-                .all(|value| [0, true_byte].contains(&value[0])) =>
-        {
-            of_type(&binary("bool"))
-        }
+        Some(1) if values.iter().all(is_bool) => of_type(&binary("bool")),
         Some(2 | 4 | 8) if are_small => integer(values, is_phoenix),
         Some(8) if reads_well(0) => of_type(&binary("float")),
         Some(4) if reads_well(0) => of_type(&(binary("float") + ", width = 4")),

@@ -40,15 +40,12 @@ impl Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sampled = format!("Sampled {} of {}", rows_in_words(self.rows), self.table);
+        let misfits = rows_in_words(self.misfits);
         match (self.rows, self.misfits) {
             (0, _) => write!(f, "{sampled}: the table is empty.")?,
             _ if self.is_ok() => write!(f, "{sampled}: all fit the layout.")?,
             (_, 0) => write!(f, "{sampled}.")?,
-            (_, misfits) => write!(
-                f,
-                "{sampled}: {} cannot be decoded.",
-                rows_in_words(misfits)
-            )?,
+            _ => write!(f, "{sampled}: {misfits} cannot be decoded.")?,
         }
         for (label, lines) in [("problem", &self.problems), ("warning", &self.warnings)] {
             lines
@@ -127,36 +124,27 @@ impl Report {
             self.misfits += 1;
         }
         let describe = |((_, remedy), (count, key, error)): ((_, Option<String>), _)| {
-            let remedy = remedy
-                .map(|remedy| format!("; {remedy}"))
-                .unwrap_or_default();
-            format!(
-                "{}, such as {}: {error}{remedy}",
-                rows_in_words(count),
-                quote_bytes(key)
-            )
+            let remedy = remedy.map_or(String::new(), |remedy| format!("; {remedy}"));
+            let (rows, key) = (rows_in_words(count), quote_bytes(key));
+            format!("{rows}, such as {key}: {error}{remedy}")
         };
         self.problems.extend(groups.into_iter().map(describe));
     }
 
     fn find_wrong_prefixes(&mut self, layout: &Layout, hash: &Hash, rows: &[Row]) {
+        // A row whose inputs cannot be read is a misfit, and is reported as one.
         let is_wrong = |row: &&Row| {
-            let inputs: Option<Vec<_>> = hash
-                .inputs
-                .iter()
-                .map(|&input| row.field(input).ok())
-                .collect();
-            let expected = inputs.and_then(|inputs| hash.stored(layout, &inputs));
-            match expected {
-                Some(expected) => layout.place(row.key(), hash.field) != Some(&expected),
-                None => !hash.holds(layout, row.key()),
-            }
+            let inputs = hash.inputs.iter().map(|&input| row.field(input));
+            let Ok(inputs) = inputs.collect::<Result<Vec<_>, _>>() else {
+                return false;
+            };
+            layout.after(row.key(), hash.field).is_some()
+                && match hash.stored(layout, &inputs) {
+                    Some(expected) => layout.place(row.key(), hash.field) != Some(&expected),
+                    None => !hash.holds(layout, row.key()),
+                }
         };
-        let is_readable = |row: &&Row| {
-            hash.inputs.iter().all(|&input| row.field(input).is_ok())
-                && layout.after(row.key(), hash.field).is_some()
-        };
-        let wrong: Vec<_> = rows.iter().filter(is_readable).filter(is_wrong).collect();
+        let wrong: Vec<_> = rows.iter().filter(is_wrong).collect();
         let Some(first) = wrong.first() else { return };
         self.wrong_prefixes += wrong.len();
 
@@ -216,9 +204,7 @@ impl Report {
                 && !stored.contains_key(&(&column.family[..], &column.qualifier[..]))
             {
                 let meant = nearest(&spelled, others.iter().map(String::as_str));
-                let hint = meant
-                    .map(|meant| format!("; did you mean `{meant}`?"))
-                    .unwrap_or_default();
+                let hint = meant.map_or(String::new(), |it| format!("; did you mean `{it}`?"));
                 self.warnings.push(format!(
                     "no sampled row has the column `{spelled}` of `{}`{hint}",
                     field.name()
@@ -244,10 +230,8 @@ fn bucket_number(buckets: &Buckets, stored: &[u8]) -> Option<i64> {
     let others = buckets.prefixes.len().div_ceil(2);
     let is_minus_one =
         |prefix: &Vec<u8>| prefix.starts_with(b"-") || prefix.iter().all(|&byte| byte == 0xFF);
-    Some(
-        match position >= others && is_minus_one(&buckets.prefixes[others]) {
-            true => others as i64 - 1 - position as i64,
-            false => position as i64,
-        },
-    )
+    match position >= others && is_minus_one(&buckets.prefixes[others]) {
+        true => Some(others as i64 - 1 - position as i64),
+        false => Some(position as i64),
+    }
 }

@@ -43,11 +43,7 @@ pub(super) fn search(
             .filter_map(|row| Some((input(row, prefix, terms)?, layout.place(row.key(), prefix)?)));
         let pairs: Vec<_> = pairs.collect();
         most(pairs.len(), rows.len()).then_some(())?;
-        let pairs: Vec<_> = pairs
-            .into_iter()
-            .collect::<HashSet<_>>()
-            .into_iter()
-            .collect();
+        let pairs = Vec::from_iter(pairs.into_iter().collect::<HashSet<_>>());
         let of = spell(layout, terms);
         match reading {
             Reading::Md5 { hex } => {
@@ -74,11 +70,8 @@ pub(super) fn search(
 
 /// Allows one in twenty to fail, and gives up early.
 fn nearly_all<T>(items: &[T], holds: impl Fn(&T) -> bool) -> bool {
-    items
-        .iter()
-        .filter(|item| !holds(item))
-        .nth(items.len() / 20)
-        .is_none()
+    let mut failures = items.iter().filter(|item| !holds(item));
+    failures.nth(items.len() / 20).is_none()
 }
 
 fn bucket_formula(pairs: &[(&[u8], i64)], of: &str) -> Option<Found> {
@@ -87,12 +80,8 @@ fn bucket_formula(pairs: &[(&[u8], i64)], of: &str) -> Option<Found> {
         return None;
     }
     // The sample may have missed the last few buckets.
-    let least = seen
-        .iter()
-        .map(|bucket| bucket.unsigned_abs() as usize)
-        .max()?
-        .saturating_add(1)
-        .min(MAX_BUCKETS + 1);
+    let greatest = seen.iter().map(|it| it.unsigned_abs() as usize).max()?;
+    let least = greatest.min(MAX_BUCKETS) + 1;
     let has_negatives = seen.iter().any(|&bucket| bucket < 0);
     let counts = least..=(least + least.div_ceil(2).min(100) + 4).min(MAX_BUCKETS);
     let formulas = Formula::NAMED
@@ -119,10 +108,9 @@ fn bucket_formula(pairs: &[(&[u8], i64)], of: &str) -> Option<Found> {
             let Some((sign_name, sign, _)) = signs.max_by_key(|(.., agreeing)| *agreeing) else {
                 continue;
             };
-            let sign = if sign == Sign::Abs {
-                String::new()
-            } else {
-                format!(r#", sign = "{sign_name}""#)
+            let sign = match sign {
+                Sign::Abs => String::new(),
+                _ => format!(r#", sign = "{sign_name}""#),
             };
             let is_sign_unknown =
                 *formula != Formula::Value && hashes.iter().all(|(hash, _)| *hash >= Some(0));
@@ -191,11 +179,9 @@ fn spell(layout: &Layout, terms: &[Term<'_>]) -> String {
         Term::Plain(index) => format!("{{{}}}", name(index)),
         Term::Stored(index) => format!("{{{}:stored}}", name(index)),
     };
+    let template = toml_string(&terms.iter().map(spell).collect::<String>());
     match terms {
         [] => String::new(),
-        _ => format!(
-            ", of = {}",
-            toml_string(&terms.iter().map(spell).collect::<String>())
-        ),
+        _ => format!(", of = {template}"),
     }
 }

@@ -11,7 +11,7 @@ use hbpage_model::{Error, Kind, Layout, Result};
 
 use super::prefix::PrefixShape;
 use super::segment::{REVERSED, Segmenter, cut, undivided};
-use super::sketch::{Guess, KeyGuess, Sketch, literal, toml_string};
+use super::sketch::{Guess, KeyGuess, Sketch, count_fields, literal, toml_string};
 use super::time::{Anchor, Times};
 use super::{cells, decode, most, qualifiers, rows_in_words, spread};
 
@@ -79,11 +79,10 @@ pub fn draft_with_versions(
         cells: Vec::new(),
     };
     for (position, (row, key)) in rows.iter().zip(&keys).enumerate() {
-        let place = anchor
-            .as_ref()
-            .map_or(Some(key.len()..key.len()), |anchor| {
-                anchor.places[position].clone()
-            });
+        let place = match &anchor {
+            Some(anchor) => anchor.places[position].clone(),
+            None => Some(key.len()..key.len()),
+        };
         if let Some(place) = place {
             sample.rows.push(row.clone());
             sample.heads.push(&key[..place.start]);
@@ -100,46 +99,41 @@ pub fn draft_with_versions(
     let mut sketch = sample.best_sketch(&keys);
     sample.reverse_ids(&mut sketch);
     let layout = sketch.layout()?;
-    let misfits: Vec<_> = decode(&layout, rows)?
-        .into_iter()
-        .filter(|row| row.error().is_some())
-        .collect();
+    let mut misfits = decode(&layout, rows)?;
+    misfits.retain(|row| row.error().is_some());
     let example = quote_bytes(sample.rows[sample.rows.len() / 2].key());
-    sketch.notes = vec![
-        format!(
-            "Drafted from {} of {table}, with keys such as {example}.",
-            rows_in_words(rows.len())
-        ),
+    let sampled = rows_in_words(rows.len());
+    let mut notes = vec![
+        format!("Drafted from {sampled} of {table}, with keys such as {example}."),
         "Rename the fields, settle what is marked UNSURE, and run `hbpage check` on this file."
             .into(),
     ];
     if let Some(first) = misfits.first() {
         let (count, key) = (rows_in_words(misfits.len()), quote_bytes(first.key()));
-        sketch.notes.push(format!(
+        notes.push(format!(
             "UNSURE: this leaves {count} undecoded, such as {key}."
         ));
     }
     if left_out > 0 {
-        sketch.notes.push(format!(
+        notes.push(format!(
             "UNSURE: the qualifiers may be data; the {left_out} rarest columns are left out."
         ));
     }
     if is_phoenix {
-        sketch.notes.push(
-            "Phoenix wrote this table. SYSTEM.CATALOG has its columns' names and types.".into(),
-        );
+        let note = "Phoenix wrote this table. SYSTEM.CATALOG has its columns' names and types.";
+        notes.push(note.into());
     }
+    sketch.notes = notes;
     let has_own_time = events
         .as_ref()
         .is_some_and(|events| events.draft(&mut sketch, &times, versioned));
     if !has_own_time {
         settle_time(&mut sketch, &layout, anchor.as_ref(), rows);
     }
-    let others = versioned.iter().filter(|(column, _)| {
-        events
-            .as_ref()
-            .is_none_or(|events| events.name != column.family)
-    });
+    let drafted = events.as_ref().map(|events| events.name);
+    let others = versioned
+        .iter()
+        .filter(|(column, _)| drafted != Some(&column.family[..]));
     sketch.notes.extend(versions_note(others));
     sketch.stamp_unit = super::stamps::other_unit(rows, layout.stamps());
     Ok(Draft {
@@ -181,12 +175,7 @@ impl Sample<'_> {
 
         // The first digits of a number spelled backwards are also its remainder, as a bucket is.
         let whole = self.sketch(head(None), &tail);
-        if self
-            .reversed_cells(&whole)
-            .first()
-            .is_some_and(|(position, _)| *position == 0)
-            && self.fits(&whole)
-        {
+        if matches!(self.reversed_cells(&whole)[..], [(0, _), ..]) && self.fits(&whole) {
             return whole;
         }
 
@@ -206,11 +195,7 @@ impl Sample<'_> {
                 let guess = prefix.enumerated(&self.heads)?;
                 // With no other field before the time, it is more likely to be the id.
                 let head: Vec<_> = head(Some(prefix));
-                let has_id = head
-                    .iter()
-                    .skip(1)
-                    .chain(&tail)
-                    .any(|piece| matches!(piece, KeyGuess::Field(_)));
+                let has_id = count_fields(&head[1..]) + count_fields(&tail) > 0;
                 with_prefix(has_id.then(|| self.sketch(head, &tail))?, guess)
             })
         };
@@ -225,18 +210,12 @@ impl Sample<'_> {
     }
 
     fn sketch(&self, mut key: Vec<KeyGuess>, tail: &[KeyGuess]) -> Sketch {
-        let before_time = key
-            .iter()
-            .filter(|piece| matches!(piece, KeyGuess::Field(_)))
-            .count();
+        let before_time = count_fields(&key);
         key.extend(self.time.clone().map(KeyGuess::Field));
         key.extend_from_slice(tail);
         let mut sketch = Sketch::new(self.table, key, self.cells.clone());
-        let time = sketch
-            .key_fields()
-            .nth(before_time)
-            .map(|time| time.name.clone());
-        sketch.time = time;
+        let time = sketch.key_fields().nth(before_time);
+        sketch.time = time.map(|time| time.name.clone());
         sketch
     }
 
@@ -253,20 +232,14 @@ impl Sample<'_> {
         };
         let rows = decode(&layout, &spread(&self.rows, FORMULA_ROWS)).unwrap_or_default();
         let mirrors = |key: usize, cell: usize| {
-            let is_mirrored = |row: &&hbpage_model::Row| {
-                let place = layout
-                    .place(row.key(), key)
-                    .and_then(|place| str::from_utf8(place).ok());
-                place
-                    .zip(row.field(cell).ok())
-                    .is_some_and(|(place, value)| {
-                        let text = value.text(layout.timezone());
-                        place.len() >= SHORTEST
-                            && text != place
-                            && text.chars().rev().eq(place.chars())
-                    })
+            let is_mirrored = |row: &hbpage_model::Row| {
+                let place = str::from_utf8(layout.place(row.key(), key)?).ok()?;
+                let text = row.field(cell).ok()?.text(layout.timezone());
+                let is_backwards = text != place && text.chars().rev().eq(place.chars());
+                Some(place.len() >= SHORTEST && is_backwards)
             };
-            most(rows.iter().filter(is_mirrored).count(), rows.len())
+            let mirrored = rows.iter().filter(|row| is_mirrored(row) == Some(true));
+            most(mirrored.count(), rows.len())
         };
         let fields = || layout.fields().iter().enumerate();
         let keys = fields()
@@ -284,16 +257,11 @@ impl Sample<'_> {
         for (position, cell) in self.reversed_cells(sketch) {
             if let Some(id) = sketch.key_fields().nth(position) {
                 // Zeros that lead in the key are no padding, so the id is text.
-                match id.attributes.starts_with(r#"type = "int", width"#) {
-                    true => {
-                        id.attributes = id
-                            .attributes
-                            .replace("int", "text")
-                            .replace(r#", json = "string""#, "")
-                            + REVERSED
-                    }
-                    false if id.attributes.contains(REVERSED) => {}
-                    false => id.attributes += REVERSED,
+                if id.attributes.starts_with(r#"type = "int", width"#) {
+                    let as_text = id.attributes.replace("int", "text");
+                    id.attributes = as_text.replace(r#", json = "string""#, "") + REVERSED;
+                } else if !id.attributes.contains(REVERSED) {
+                    id.attributes += REVERSED;
                 }
                 id.comments = vec![format!("This is `{cell}`, spelled backwards.")];
             }
@@ -353,18 +321,12 @@ fn offset_from_write_times(anchor: &Anchor<'_>, rows: &[StoredRow]) -> Option<St
         let written = row.cells().map(|cell| cell.timestamp).min()?;
         Some(wall.as_millisecond().checked_sub(written)? / 60_000)
     };
-    let mut leads: Vec<_> = rows
-        .iter()
-        .zip(&anchor.places)
-        .filter_map(minutes_ahead)
-        .collect();
+    let mut leads = Vec::from_iter(rows.iter().zip(&anchor.places).filter_map(minutes_ahead));
     leads.sort_unstable();
     let offset =
         (leads.get(leads.len() / 2)? + STEP_MINUTES / 2).div_euclid(STEP_MINUTES) * STEP_MINUTES;
-    let near = leads
-        .iter()
-        .filter(|&lead| (lead - offset).abs() <= TOLERANCE_MINUTES)
-        .count();
+    let is_near = |lead: &&i64| (**lead - offset).abs() <= TOLERANCE_MINUTES;
+    let near = leads.iter().filter(is_near).count();
     let sign = if offset < 0 { '-' } else { '+' };
     (most(near, leads.len()) && offset.abs() <= 14 * 60)
         .then(|| format!("{sign}{:02}:{:02}", offset.abs() / 60, offset.abs() % 60))

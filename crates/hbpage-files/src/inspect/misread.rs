@@ -7,7 +7,7 @@ use hbpage_model::value::quote_bytes;
 use hbpage_model::{Field, Kind, Layout, Row, Value};
 use jiff::Timestamp;
 
-use super::cells::NULL_SPELLINGS;
+use super::cells::spells_null;
 use super::{Report, rounds_in_javascript, rows_in_words, stored_bytes, time};
 
 const MANY_CELLS: usize = 10;
@@ -26,19 +26,15 @@ pub(super) fn find(layout: &Layout, rows: &[Row], report: &mut Report) {
     for (index, field) in fields.filter(|(_, field)| field.is_shown()) {
         let stored = (rows.iter()).filter_map(|row| Some((row, stored_bytes(row, index)?)));
         let values = stored.clone().filter_map(|(row, bytes)| {
-            Some((
-                bytes,
-                row.field(index).ok().filter(|value| !value.is_null())?,
-            ))
+            let value = row.field(index).ok()?;
+            (!value.is_null()).then_some((bytes, value))
         });
         let sampled = Sampled {
             field,
             values: values.collect(),
             stored: stored.count(),
         };
-        let is_the_time = layout
-            .time_field()
-            .is_some_and(|time| time.name() == field.name());
+        let is_the_time = layout.time_field().map(Field::name) == Some(field.name());
         let problems = [
             sampled.text_as_binary(),
             sampled.digit_as_bool(),
@@ -68,7 +64,7 @@ pub(super) fn is_written_out(bytes: &[u8]) -> bool {
         Some(point) => are_digits(&bytes[..point]) && are_digits(&bytes[point + 1..]),
         None => are_digits(bytes),
     };
-    is_number || NULL_SPELLINGS.iter().any(|null| null.as_bytes() == bytes)
+    is_number || spells_null(bytes)
 }
 
 /// The length that most of the values have.
@@ -83,26 +79,22 @@ impl Sampled<'_> {
     /// The width, if the field is a binary number in a cell, which is read at its own length.
     fn binary_cell_width(&self) -> Option<usize> {
         let field = self.field;
-        let default = field
-            .width()
-            .filter(|_| field.has_default_width() && field.kind() == Kind::Float);
-        field
-            .binary_int_width()
-            .or(default)
-            .filter(|_| field.source().is_cell_value())
+        let is_plain_float = field.has_default_width() && field.kind() == Kind::Float;
+        let default = field.width().filter(|_| is_plain_float);
+        let width = field.binary_int_width().or(default);
+        width.filter(|_| field.source().is_cell_value())
     }
 
-    /// The length of the cells that are not text.
-    fn binary_length(&self) -> Option<usize> {
+    /// The cells that are not text.
+    fn binary_cells(&self) -> impl Iterator<Item = &[u8]> {
         let cells = self.values.iter().map(|(cell, _)| *cell);
-        usual_length(cells.filter(|cell| !is_written_out(cell)))
+        cells.filter(|cell| !is_written_out(cell))
     }
 
     /// The HBase shell's `put` writes text, also among counters.
     fn text_as_binary(&self) -> Option<String> {
         let width = self.binary_cell_width()?;
-        let binary = self.values.iter().filter(|(cell, _)| !is_written_out(cell));
-        let mut lengths: BTreeSet<_> = binary.map(|(cell, _)| cell.len()).collect();
+        let mut lengths: BTreeSet<_> = self.binary_cells().map(<[u8]>::len).collect();
         // In fewer than eight bytes, a true binary number may happen to be digits, but not all of many.
         if !lengths.is_empty() || width < 4 || self.values.len() < MANY_CELLS {
             lengths.insert(width);
@@ -112,15 +104,11 @@ impl Sampled<'_> {
             let is_word = cell.len() >= 4 && cell[0].is_ascii_alphabetic();
             is_written_out(cell) && (is_word || !lengths.contains(&cell.len()))
         };
-        let texts: Vec<_> = self
-            .values
-            .iter()
-            .filter(|(cell, _)| is_text(cell))
-            .collect();
+        let texts = Vec::from_iter(self.values.iter().filter(|(cell, _)| is_text(cell)));
         let (cell, value) = texts.first()?;
         let remedy = if texts.len() == self.values.len() {
             "if all are text, remove `encoding` and `width`"
-        } else if NULL_SPELLINGS.iter().any(|null| null.as_bytes() == *cell) {
+        } else if spells_null(cell) {
             "if that means null, list it under `null`"
         } else if self.field.is_strict() {
             "write those cells again"
@@ -188,11 +176,9 @@ impl Sampled<'_> {
 
     fn other_width(&self) -> Option<String> {
         let width = self.binary_cell_width()?;
-        let others = (self.values.iter().map(|(cell, _)| *cell))
-            .filter(|cell| cell.len() != width && !is_written_out(cell));
-        let length = usual_length(others.clone())?;
-        let count = others.filter(|cell| cell.len() == length).count();
-        let remedy = match self.binary_length() == Some(length) {
+        let length = usual_length(self.binary_cells().filter(|cell| cell.len() != width))?;
+        let count = self.binary_cells().filter(|it| it.len() == length).count();
+        let remedy = match usual_length(self.binary_cells()) == Some(length) {
             true => format!("give it width = {length}"),
             false => "without strict = false, such cells are misfits".into(),
         };
@@ -241,10 +227,7 @@ impl Sampled<'_> {
     fn far_off_times(&self) -> Option<String> {
         let believable = time::believable();
         let (_, example) = self.values.get(self.values.len() / 2)?;
-        let mut instants = self
-            .values
-            .iter()
-            .filter_map(|(_, value)| time::instant(value));
+        let mut instants = self.values.iter().filter_map(|(_, it)| time::instant(it));
         (!instants.any(|instant| believable.contains(&instant))).then(|| {
             format!(
                 "`{}` has only far-off times, such as {example}; check its unit and `subtract_from`",

@@ -96,6 +96,11 @@ fn spread<T: Clone>(items: &[T], count: usize) -> Vec<T> {
         .collect()
 }
 
+/// How many bytes at the start are of the wanted kind.
+fn run_of(bytes: &[u8], is_wanted: impl Fn(&u8) -> bool) -> usize {
+    bytes.iter().take_while(|byte| is_wanted(byte)).count()
+}
+
 fn is_text(bytes: &[u8]) -> bool {
     let is_binary = |c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r');
     str::from_utf8(bytes).is_ok_and(|text| !text.contains(is_binary))
@@ -103,10 +108,8 @@ fn is_text(bytes: &[u8]) -> bool {
 
 fn decode(layout: &Layout, rows: &[StoredRow]) -> Result<Vec<Row>> {
     let columns = Columns::new(layout, &[])?;
-    Ok(rows
-        .iter()
-        .map(|row| Row::new(row.clone(), columns.clone()))
-        .collect())
+    let decode = |row: &StoredRow| Row::new(row.clone(), columns.clone());
+    Ok(rows.iter().map(decode).collect())
 }
 
 /// The place in the key or the cell that a field is read from.

@@ -6,9 +6,9 @@ use hbpage_model::Layout;
 use hbpage_model::raw::StoredRow;
 
 use super::formula::{self, Reading};
-use super::segment::common;
+use super::segment::{common, is_delimiter, is_lower_hex};
 use super::sketch::{Guess, Width};
-use super::{decode, is_text};
+use super::{decode, is_text, run_of};
 
 /// One way to read the first bytes of the keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,10 +28,7 @@ pub(super) enum PrefixShape {
 }
 
 fn digit_run(bytes: &[u8]) -> usize {
-    bytes
-        .iter()
-        .take_while(|byte| byte.is_ascii_digit())
-        .count()
+    run_of(bytes, u8::is_ascii_digit)
 }
 
 fn signed_digit_run(bytes: &[u8]) -> usize {
@@ -47,15 +44,10 @@ impl PrefixShape {
     pub fn candidates(heads: &[&[u8]]) -> Vec<Self> {
         let shortest =
             |run: fn(&[u8]) -> usize| heads.iter().map(|head| run(head)).min().unwrap_or(0);
-        let hex = shortest(|head| {
-            head.iter()
-                .take_while(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
-                .count()
-        });
+        let hex = shortest(|head| run_of(head, is_lower_hex));
         let (digits, length) = (shortest(digit_run), shortest(<[u8]>::len));
         let is_delimited = |at: fn(&[u8]) -> usize| {
-            common(heads, |head| head.get(at(head)).copied())
-                .is_some_and(super::segment::is_delimiter)
+            common(heads, |head| head.get(at(head)).copied()).is_some_and(is_delimiter)
         };
 
         let mut candidates = Vec::new();
@@ -63,34 +55,20 @@ impl PrefixShape {
         if signed > 0 && digits == 0 && is_delimited(signed_digit_run) {
             candidates.push(Self::SignedDigits(signed));
         }
-        candidates.extend(
-            (digits + 1..=hex.min(32))
-                .rev()
-                .map(|width| Self::Md5 { width, hex: true }),
-        );
+        let md5 = |hex| move |width| Self::Md5 { width, hex };
+        candidates.extend((digits + 1..=hex.min(32)).rev().map(md5(true)));
         if digits > 0
             && is_delimited(digit_run)
             && common(heads, |head| Some(digit_run(head))).is_none()
         {
             candidates.push(Self::Digits(None));
         }
-        candidates.extend(
-            (1..=digits.min(4))
-                .rev()
-                .map(|width| Self::Digits(Some(width))),
-        );
+        candidates.extend((1..=digits.min(4)).rev().map(Some).map(Self::Digits));
         if heads.iter().any(|head| !is_text(&head[..length.min(1)])) {
-            candidates.extend(
-                [1, 2, 4]
-                    .into_iter()
-                    .filter(|&width| width <= length)
-                    .flat_map(|width| [Self::Binary(width), Self::SignedBinary(width)]),
-            );
-            candidates.extend(
-                (1..=length.min(16))
-                    .rev()
-                    .map(|width| Self::Md5 { width, hex: false }),
-            );
+            for width in [1, 2, 4].into_iter().filter(|&width| width <= length) {
+                candidates.extend([Self::Binary(width), Self::SignedBinary(width)]);
+            }
+            candidates.extend((1..=length.min(16)).rev().map(md5(false)));
         }
         if is_delimited(|_| 1) && heads.iter().all(|head| head[0].is_ascii_alphabetic()) {
             candidates.push(Self::Letter);
@@ -112,24 +90,17 @@ impl PrefixShape {
 
     /// The prefix as a plain field, until its formula is known.
     pub fn placeholder(self) -> Guess {
-        let name = if matches!(self, Self::Md5 { .. }) {
-            "digest"
-        } else {
-            "bucket"
+        let name = match self {
+            Self::Md5 { .. } => "digest",
+            _ => "bucket",
         };
+        let digest =
+            |storage: String| Guess::new(format!(r#"hash = "md5"{storage}"#), Width::Fixed);
         match self {
             Self::Digits(None) => Guess::new("buckets = 4096", Width::Varies),
             Self::SignedDigits(_) => Guess::new(r#"buckets = 2048, sign = "keep""#, Width::Varies),
-            Self::Md5 { width, hex: true } => {
-                Guess::new(format!(r#"hash = "md5", width = {width}"#), Width::Fixed)
-            }
-            _ => Guess::new(
-                format!(
-                    r#"hash = "md5", type = "bytes", width = {}"#,
-                    self.length(&[])
-                ),
-                Width::Fixed,
-            ),
+            Self::Md5 { .. } => digest(self.storage()),
+            _ => digest(format!(r#", type = "bytes", width = {}"#, self.length(&[]))),
         }
         .named(name)
     }
@@ -170,19 +141,14 @@ impl PrefixShape {
             _ => Reading::Bucket(&bucket),
         };
         let found = formula::search(layout, &decode(layout, rows).ok()?, 0, &reading)?;
-        let guess = Guess {
-            attributes: found.attributes + &self.storage(),
-            ..self.placeholder()
-        };
+        let mut guess = self.placeholder();
+        guess.attributes = found.attributes + &self.storage();
         Some(found.doubt.into_iter().fold(guess, Guess::unsure))
     }
 
     /// Takes the prefix for buckets of unknown formula, if it counts up from 0 or `a` with few gaps.
     pub fn enumerated(self, heads: &[&[u8]]) -> Option<Guess> {
-        let seen: BTreeSet<_> = heads
-            .iter()
-            .map(|head| &head[..self.length(head)])
-            .collect();
+        let seen = BTreeSet::from_iter(heads.iter().map(|head| &head[..self.length(head)]));
         let stands_apart = heads.iter().all(|head| {
             head.get(self.length(head))
                 .is_none_or(|byte| !byte.is_ascii_digit())
@@ -199,20 +165,17 @@ impl PrefixShape {
             Self::Digits(_) if !stands_apart => return None,
             // With more, the first byte of any random id would pass.
             Self::Digits(_) | Self::SignedDigits(_) | Self::Binary(1) | Self::SignedBinary(1) => {
-                let buckets: BTreeSet<_> = seen
-                    .iter()
-                    .map(|stored| self.bucket(stored))
-                    .collect::<Option<_>>()?;
+                let buckets = seen.iter().map(|stored| self.bucket(stored));
+                let buckets: BTreeSet<_> = buckets.collect::<Option<_>>()?;
                 let (first, last) = (*buckets.first()?, *buckets.last()?);
                 let count = last.max(first.saturating_neg()).saturating_add(1);
                 let (sign, span) = match first < 0 {
                     true => (r#", sign = "keep""#, count.saturating_mul(2) - 1),
                     false => ("", count),
                 };
-                let most = if matches!(self, Self::Digits(_) | Self::SignedDigits(_)) {
-                    1000
-                } else {
-                    100
+                let most = match self {
+                    Self::Digits(_) | Self::SignedDigits(_) => 1000,
+                    _ => 100,
                 };
                 let is_dense =
                     buckets.contains(&0) && span <= most && 2 * buckets.len() as i64 > span;
@@ -221,12 +184,8 @@ impl PrefixShape {
             Self::Md5 { .. } | Self::Binary(_) | Self::SignedBinary(_) => return None,
         };
         let doubt = "this looks like a bucket, but no known formula gives it, and the sample may lack some values. If it is data, give it a `type` instead.";
-        (seen.len() > 1).then(|| {
-            Guess {
-                attributes,
-                ..self.placeholder()
-            }
-            .unsure(doubt)
-        })
+        let mut guess = self.placeholder().unsure(doubt);
+        guess.attributes = attributes;
+        (seen.len() > 1).then_some(guess)
     }
 }

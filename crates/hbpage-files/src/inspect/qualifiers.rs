@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use hbpage_model::raw::{Column, StoredRow};
 
 use super::segment::{Segmenter, undivided};
-use super::sketch::{CellRowsGuess, Guess, KeyGuess, Sketch, Width};
+use super::sketch::{CellRowsGuess, Guess, KeyGuess, Sketch, Width, count_fields};
 use super::time::Times;
-use super::{cells, spread};
+use super::{cells, run_of, spread};
 
 /// A family with fewer distinct qualifiers than this is better served by a field for each.
 const FEWEST: usize = 16;
@@ -120,10 +120,7 @@ fn is_name(qualifier: &[u8]) -> bool {
 /// A tag such as `e!` or `item_`, which ends at its first punctuation.
 fn common_lead<'a>(mut qualifiers: impl Iterator<Item = &'a [u8]>) -> &'a [u8] {
     let first = qualifiers.next().unwrap_or_default();
-    let letters = first
-        .iter()
-        .take_while(|byte| byte.is_ascii_alphabetic())
-        .count();
+    let letters = run_of(first, u8::is_ascii_alphabetic);
     let is_tag = letters > 0 && first.get(letters).is_some_and(u8::is_ascii_punctuation);
     let lead = &first[..if is_tag { letters + 1 } else { 0 }];
     match qualifiers.all(|qualifier| qualifier.starts_with(lead)) {
@@ -142,21 +139,15 @@ impl DataFamily<'_> {
         let has_no_time = template.time.is_none() && sketch.time.is_none();
         let written =
             Guess::new(r#"type = "timestamp", from = "timestamp""#, Width::Fixed).named("written");
-        let fields = (versions || has_no_time)
-            .then_some(written)
-            .into_iter()
-            .chain([cells::value_guess(&self.values, times)]);
-        let in_qualifier = template
-            .parts
-            .iter()
-            .filter(|part| matches!(part, KeyGuess::Field(_)))
-            .count();
+        let mut fields = Vec::from_iter((versions || has_no_time).then_some(written));
+        fields.push(cells::value_guess(&self.values, times));
+        let (in_key, in_qualifier) = (count_fields(&sketch.key), count_fields(&template.parts));
         let cell_rows = CellRowsGuess {
             family: self.name.to_vec(),
             qualifier: template.parts,
             versions,
         };
-        sketch.set_cell_rows(cell_rows, fields.collect());
+        sketch.set_cell_rows(cell_rows, fields);
 
         sketch
             .notes
@@ -171,12 +162,8 @@ impl DataFamily<'_> {
             sketch.notes.push("UNSURE: the qualifier does not say its time zone. Unless it is UTC, add a `timezone`.".into());
         }
         let time = template.time.or(has_no_time.then_some(in_qualifier));
-        let name = time.and_then(|time| {
-            sketch
-                .later_fields()
-                .nth(time)
-                .map(|field| field.name.clone())
-        });
+        let field = time.and_then(|time| sketch.fields().nth(in_key + time));
+        let name = field.map(|field| field.name.clone());
         name.map(|name| sketch.time = Some(name)).is_some()
     }
 
@@ -207,10 +194,7 @@ impl DataFamily<'_> {
             .map(|(qualifier, place)| (&qualifier[..place.start], &qualifier[place.end..]))
             .unzip();
         let mut parts = Segmenter::new(times, false).divide(&heads);
-        let time = parts
-            .iter()
-            .filter(|part| matches!(part, KeyGuess::Field(_)))
-            .count();
+        let time = count_fields(&parts);
         parts.push(KeyGuess::Field(anchor.guess(&self.qualifiers)));
         parts.extend(Segmenter::new(times, true).divide(&tails));
         Some(Template {
@@ -223,10 +207,6 @@ impl DataFamily<'_> {
     /// A qualifier follows the rules of a key, so it is tried as one.
     fn fits(&self, parts: &[KeyGuess]) -> bool {
         let layout = Sketch::new("t", parts.to_vec(), Vec::new()).layout();
-        layout.is_ok_and(|layout| {
-            self.qualifiers
-                .iter()
-                .all(|qualifier| layout.is_valid_key(qualifier))
-        })
+        layout.is_ok_and(|layout| self.qualifiers.iter().all(|it| layout.is_valid_key(it)))
     }
 }

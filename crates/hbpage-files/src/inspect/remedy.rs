@@ -3,7 +3,7 @@
 use hbpage_model::layout::{Extent, KeyPart};
 use hbpage_model::{Kind, Layout, Row};
 
-use super::cells::{NULL_SPELLINGS, null_attribute};
+use super::cells::{null_attribute, spells_null};
 use super::misread::is_written_out;
 use super::{is_text, stored_bytes};
 
@@ -22,12 +22,10 @@ fn for_cell(layout: &Layout, row: &Row) -> Option<String> {
         fields.find(|(index, field)| field.is_shown() && row.field(*index).is_err())?;
     let cell = stored_bytes(row, index).filter(|_| field.source().is_cell_value())?;
     let name = field.name();
-    if NULL_SPELLINGS.iter().any(|null| null.as_bytes() == cell) {
+    if spells_null(cell) {
         let nulls = field.nulls().iter().map(Vec::as_slice).chain([cell]);
-        Some(format!(
-            "if that means null, give `{name}` {}",
-            null_attribute(nulls)
-        ))
+        let attribute = null_attribute(nulls);
+        Some(format!("if that means null, give `{name}` {attribute}"))
     } else if field.binary_int_width().is_some() && is_written_out(cell) {
         Some(format!(
             "`{name}` is binary, but has text in that cell; write it again, or if all are text, remove `encoding` and `width`"
@@ -85,12 +83,10 @@ fn held_delimiter(layout: &Layout, key: &[u8]) -> Option<String> {
                     key.len() - layout.after(key, *index)?.len() - literal.len() - place.len();
                 let field = &layout.fields()[*index];
                 let ends_later = start + place.len() < end && key[end..].starts_with(literal);
-                return (ends_later && field.is_key()).then(|| {
-                    format!(
-                        "if `{}` can hold its delimiter, give it holds_delimiter = true",
-                        field.name()
-                    )
-                });
+                let name = field.name();
+                let remedy =
+                    format!("if `{name}` can hold its delimiter, give it holds_delimiter = true");
+                return (ends_later && field.is_key()).then_some(remedy);
             }
             KeyPart::Field { .. } => return None,
         }

@@ -1,6 +1,7 @@
 //! Dividing the same stretch of many keys into literals and fields.
 
 use std::collections::HashSet;
+use std::iter::zip;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -8,7 +9,7 @@ use regex::bytes::Regex;
 
 use super::sketch::{Guess, KeyGuess, Width};
 use super::time::Times;
-use super::{JAVASCRIPT_DIGITS, is_text};
+use super::{JAVASCRIPT_DIGITS, is_text, run_of};
 
 /// Seldom part of an id, so they divide fields wherever they stand.
 const STRONG_DELIMITERS: &[u8] = b"|$#~!^&;,";
@@ -21,6 +22,10 @@ pub(super) const REVERSED: &str = ", reverse_chars = true";
 
 pub(super) fn is_delimiter(byte: u8) -> bool {
     byte.is_ascii_punctuation() || byte == b' ' || CONTROL_DELIMITERS.contains(&byte)
+}
+
+pub(super) fn is_lower_hex(byte: &u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'a'..=b'f')
 }
 
 /// The same stretch of each sampled key.
@@ -40,13 +45,11 @@ pub(super) fn common<T: PartialEq>(
     of: impl Fn(&[u8]) -> Option<T>,
 ) -> Option<T> {
     let first = of(values.first()?)?;
-    values
-        .iter()
-        .all(|value| of(value).as_ref() == Some(&first))
-        .then_some(first)
+    let agrees = |value: &&[u8]| of(value).as_ref() == Some(&first);
+    values.iter().all(agrees).then_some(first)
 }
 
-fn common_length(values: &Stretch<'_>) -> Option<usize> {
+pub(super) fn common_length(values: &Stretch<'_>) -> Option<usize> {
     common(values, |value| Some(value.len()))
 }
 
@@ -144,12 +147,8 @@ impl<'t> Segmenter<'t> {
 
     /// `is_outermost` text borders on a time, a prefix or an end of the key.
     fn delimited<'a>(self, values: &Stretch<'a>, is_outermost: bool) -> Vec<KeyGuess> {
-        let marks = |value: &[u8]| {
-            value
-                .iter()
-                .all(u8::is_ascii_punctuation)
-                .then(|| value.to_vec())
-        };
+        let is_marks = |value: &[u8]| value.iter().all(u8::is_ascii_punctuation);
+        let marks = |value: &[u8]| is_marks(value).then(|| value.to_vec());
         if let Some(marks) =
             common(values, marks).filter(|marks| self.depth > 0 && !marks.is_empty())
         {
@@ -162,20 +161,13 @@ impl<'t> Segmenter<'t> {
         let last = common(values, |value| edge(value.last())).filter(|_| !self.is_tail);
         let first = common(values, |value| edge(value.first()));
         let has_no_edge = is_outermost && first.is_none() && last.is_none();
-        let weak = if has_no_edge && self.is_tail {
-            WEAK_DELIMITERS
-        } else {
-            &[]
-        };
+        let takes_weak = has_no_edge && self.is_tail;
+        let weak = if takes_weak { WEAK_DELIMITERS } else { &[] };
 
         let masked = with_times_masked(values);
         let masks: Vec<_> = masked.iter().map(Vec::as_slice).collect();
-        for &delimiter in last
-            .iter()
-            .chain(&first)
-            .chain(STRONG_DELIMITERS)
-            .chain(weak)
-        {
+        let edges = last.iter().chain(&first);
+        for &delimiter in edges.chain(STRONG_DELIMITERS).chain(weak) {
             let count = |value: &[u8]| value.iter().filter(|&&byte| byte == delimiter).count();
             let fewest = masks.iter().map(|value| count(value)).min().unwrap_or(0);
             let is_regular = common(&masks, |mask| Some(count(mask))).is_some();
@@ -190,11 +182,7 @@ impl<'t> Segmenter<'t> {
             if !(1..=MAX_DEPTH).contains(&fewest) || !(is_regular || first == Some(delimiter)) {
                 continue;
             }
-            let mut rests: Vec<_> = values
-                .iter()
-                .copied()
-                .zip(masked.iter().map(|mask| &mask[..]))
-                .collect();
+            let mut rests = Vec::from_iter(zip(values.to_vec(), masks));
             let mut pieces = Vec::new();
             for place in 0..=fewest {
                 let next_part = |(value, mask): &mut (&'a [u8], &[u8])| {
@@ -246,42 +234,27 @@ impl<'t> Segmenter<'t> {
         let width = common_length(values).filter(|&width| width > 0)?;
         let all =
             |is_wanted: fn(&u8) -> bool| values.iter().all(|value| value.iter().all(is_wanted));
-        let variety = |place: usize| {
-            values
-                .iter()
-                .map(|value| value[place])
-                .collect::<HashSet<_>>()
-                .len()
-        };
+        let variety = |at: usize| HashSet::<u8>::from_iter(values.iter().map(|it| it[at])).len();
         let text = |more: &str| Guess::new(format!(r#"type = "text"{more}"#), Width::Seen(width));
         if all(u8::is_ascii_digit) {
             // Ids vary most in their last digits.
             if width >= 6 && variety(0) >= 4 && variety(width - 1) <= 2 {
-                return Some(
-                    text(REVERSED)
-                        .unsure("it varies most at its start, as a number spelled backwards does."),
-                );
+                let doubt = "it varies most at its start, as a number spelled backwards does.";
+                return Some(text(REVERSED).unsure(doubt));
             }
             let fits = values
                 .iter()
                 .all(|value| str::from_utf8(value).is_ok_and(|text| text.parse::<i64>().is_ok()));
             let is_padded = width > 1 && values.iter().any(|value| value[0] == b'0');
-            let json = if width > JAVASCRIPT_DIGITS {
-                r#", json = "string""#
-            } else {
-                ""
-            };
-            return (fits && is_padded).then(|| {
-                Guess::new(
-                    format!(r#"type = "int", width = {width}{json}"#),
-                    Width::Fixed,
-                )
-            });
+            let mut guess = Guess::new(format!(r#"type = "int", width = {width}"#), Width::Fixed);
+            if width > JAVASCRIPT_DIGITS {
+                guess.attributes += r#", json = "string""#;
+            }
+            return (fits && is_padded).then_some(guess);
         }
-        if width >= 4 && variety(0) >= 4 && all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')) {
-            return Some(
-                text("").unsure("this looks like a hash, but of nothing that the row holds."),
-            );
+        if width >= 4 && variety(0) >= 4 && all(is_lower_hex) {
+            let doubt = "this looks like a hash, but of nothing that the row holds.";
+            return Some(text("").unsure(doubt));
         }
         let is_padded = values.iter().any(|value| value.ends_with(b" "));
         is_padded.then(|| padded(width, r#"" ""#))
@@ -307,13 +280,8 @@ impl<'t> Segmenter<'t> {
             Some([text, self.inner(true).divide(rest)].concat())
         };
 
-        let padded_to = |value: &[u8]| {
-            text_run(value)
-                + value[text_run(value)..]
-                    .iter()
-                    .take_while(|&&byte| byte == 0)
-                    .count()
-        };
+        let zeros = |bytes: &[u8]| run_of(bytes, |byte| *byte == 0);
+        let padded_to = |value: &[u8]| text_run(value) + zeros(&value[text_run(value)..]);
         let zeros_end = values.iter().map(|value| padded_to(value)).min()?;
         if let Some(length) = length
             && zeros_end >= longest
@@ -334,10 +302,9 @@ impl<'t> Segmenter<'t> {
         }
         // Binary bytes may happen to be printable, so the longest binary tail is everyone's.
         let tail = rest.iter().map(|rest| rest.len()).max()?;
-        values
-            .iter()
-            .all(|value| value.len() > tail)
-            .then_some(())?;
+        if values.iter().any(|value| value.len() <= tail) {
+            return None;
+        }
         let (text, rest) = cut(values, |value| value.len() - tail);
         then(self.inner(false).divide(&text), &rest)
     }
@@ -349,10 +316,9 @@ impl<'t> Segmenter<'t> {
             let plain: Vec<_> = value[..end].iter().map(|byte| !byte).collect();
             (end >= 2 && is_text(&plain)).then_some(end)
         };
-        values
-            .iter()
-            .all(|value| end(value).is_some())
-            .then_some(())?;
+        if values.iter().any(|value| end(value).is_none()) {
+            return None;
+        }
         let (_, rest) = cut(values, |value| end(value).map_or(0, |end| end + 1));
         let guess = Guess::new(
             r#"type = "text", encoding = "phoenix", descending = true"#,
@@ -363,17 +329,13 @@ impl<'t> Segmenter<'t> {
 
     /// Most stored numbers are small for their width, so their first byte tells where they begin.
     fn number(self, values: &Stretch<'_>) -> Option<Vec<KeyGuess>> {
+        let all = |holds: &dyn Fn(&[u8]) -> bool| values.iter().all(|value| holds(value));
         let has_at = |at: usize, bytes: [u8; 2]| {
-            values
-                .iter()
-                .all(|value| value.get(at).is_some_and(|byte| bytes.contains(byte)))
+            all(&|it| it.get(at).is_some_and(|byte| bytes.contains(byte)))
         };
         let (is_java, is_phoenix) = (|at| has_at(at, [0, 0xFF]), |at| has_at(at, [0x80, 0x7F]));
-        let is_text_at = |at: usize| {
-            values
-                .iter()
-                .all(|value| value.get(at..).is_some_and(|rest| text_run(rest) >= 2))
-        };
+        let is_text_at =
+            |at: usize| all(&|it| it.get(at..).is_some_and(|rest| text_run(rest) >= 2));
         let is_high_half =
             |value: &&[u8]| matches!(value.get(1..4), Some([0, 0, 0] | [0xFF, 0xFF, 0xFF]));
         let is_one_long = values.iter().all(is_high_half)
@@ -389,13 +351,8 @@ impl<'t> Segmenter<'t> {
             _ if shortest >= 8 && self.times.whole(&cut(values, |_| 8).0, 9).is_some() => 8,
             _ if begins_number && (is_two_ints || is_text_at(4)) => 4,
             Some(8) => 8,
-            _ if begins_number && shortest >= 4 => {
-                if shortest >= 8 {
-                    8
-                } else {
-                    4
-                }
-            }
+            _ if begins_number && shortest >= 8 => 8,
+            _ if begins_number && shortest >= 4 => 4,
             _ => return None,
         };
         let (own, rest) = cut(values, |_| width);
@@ -409,10 +366,8 @@ impl<'t> Segmenter<'t> {
 }
 
 fn padded(width: usize, pad: &str) -> Guess {
-    Guess::new(
-        format!(r#"type = "text", width = {width}, pad = {{ right = {pad} }}"#),
-        Width::Fixed,
-    )
+    let attributes = format!(r#"type = "text", width = {width}, pad = {{ right = {pad} }}"#);
+    Guess::new(attributes, Width::Fixed)
 }
 
 /// A binary int. The values have one length.

@@ -79,7 +79,7 @@ pub(super) struct CellRowsGuess {
 }
 
 /// A draft that can still be changed. It is tested by parsing its text as a layout.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Sketch {
     table: String,
     pub key: Vec<KeyGuess>,
@@ -99,12 +99,8 @@ impl Sketch {
         let mut sketch = Self {
             table: table.into(),
             key,
-            cell_rows: None,
             cells,
-            time: None,
-            zone: None,
-            stamp_unit: None,
-            notes: Vec::new(),
+            ..Self::default()
         };
         sketch.name_fields();
         sketch
@@ -120,14 +116,7 @@ impl Sketch {
     fn name_fields(&mut self) {
         let mut taken: HashSet<_> = ["_key", "_written", "_error"].map(String::from).into();
         let mut parts = 0;
-        let qualifier = self
-            .cell_rows
-            .iter_mut()
-            .flat_map(|cells| guesses(&mut cells.qualifier));
-        for guess in guesses(&mut self.key)
-            .chain(qualifier)
-            .chain(&mut self.cells)
-        {
+        for guess in self.fields() {
             while guess.name.is_empty() {
                 parts += 1;
                 guess.name = Some(format!("part{parts}"))
@@ -144,13 +133,11 @@ impl Sketch {
         }
     }
 
-    /// The fields after those of the key, in the layout's order.
-    pub fn later_fields(&mut self) -> impl Iterator<Item = &mut Guess> {
-        let qualifier = self
-            .cell_rows
-            .iter_mut()
-            .flat_map(|cells| guesses(&mut cells.qualifier));
-        qualifier.chain(&mut self.cells)
+    /// All fields, in the layout's order.
+    pub fn fields(&mut self) -> impl Iterator<Item = &mut Guess> {
+        let qualifier = self.cell_rows.iter_mut().map(|cells| &mut cells.qualifier);
+        let in_templates = guesses(&mut self.key).chain(qualifier.flat_map(|parts| guesses(parts)));
+        in_templates.chain(&mut self.cells)
     }
 
     pub fn key_fields(&mut self) -> impl Iterator<Item = &mut Guess> {
@@ -165,17 +152,9 @@ impl Sketch {
         let mut fields = Vec::new();
         let key = template(&self.key, &mut fields);
         let cells = self.cell_rows.as_ref().map(|cells| {
-            let template = format!(
-                "{}:{}",
-                literal(&cells.family),
-                template(&cells.qualifier, &mut fields)
-            );
-            let versions = if cells.versions {
-                "\nversions = true"
-            } else {
-                ""
-            };
-            format!("cells = {}{versions}", toml_string(&template))
+            let qualifier = template(&cells.qualifier, &mut fields);
+            let template = format!("{}:{qualifier}", literal(&cells.family));
+            format!("cells = {}", toml_string(&template))
         });
         fields.extend(&self.cells);
 
@@ -183,30 +162,24 @@ impl Sketch {
         lines.push(format!("table = \"{}\"", self.table));
         lines.push(format!("key = {}", toml_string(&key)));
         lines.extend(cells);
-        lines.extend(self.time.iter().map(|time| format!("time = \"{time}\"")));
-        lines.extend(
-            self.zone
-                .iter()
-                .map(|zone| format!("timezone = \"{zone}\"")),
-        );
-        lines.extend((self.stamp_unit.iter()).map(|unit| format!("timestamp_unit = \"{unit}\"")));
+        if self.cell_rows.as_ref().is_some_and(|cells| cells.versions) {
+            lines.push("versions = true".into());
+        }
+        let setting = |name: &str, value: Option<&str>| Some(format!("{name} = \"{}\"", value?));
+        lines.extend(setting("time", self.time.as_deref()));
+        lines.extend(setting("timezone", self.zone.as_deref()));
+        lines.extend(setting("timestamp_unit", self.stamp_unit));
         lines.push("\n[fields]".into());
         let name = |guess: &Guess| match guess.name.is_ascii() {
             true => guess.name.clone(),
             false => toml_string(&guess.name),
         };
-        let width = fields
-            .iter()
-            .map(|guess| name(guess).chars().count())
-            .max()
-            .unwrap_or(0);
+        let widths = fields.iter().map(|guess| name(guess).chars().count());
+        let width = widths.max().unwrap_or(0);
         for guess in fields {
             lines.extend(guess.comments.iter().map(|comment| format!("# {comment}")));
-            lines.push(format!(
-                "{:width$} = {{ {} }}",
-                name(guess),
-                guess.attributes
-            ));
+            let (name, attributes) = (name(guess), &guess.attributes);
+            lines.push(format!("{name:width$} = {{ {attributes} }}"));
         }
         lines.join("\n") + "\n"
     }
@@ -222,6 +195,12 @@ fn template<'a>(parts: &'a [KeyGuess], fields: &mut Vec<&'a Guess>) -> String {
         }
     };
     parts.iter().map(spell).collect()
+}
+
+/// How many of a template's parts are fields.
+pub(super) fn count_fields(parts: &[KeyGuess]) -> usize {
+    let is_field = |part: &&KeyGuess| matches!(part, KeyGuess::Field(_));
+    parts.iter().filter(is_field).count()
 }
 
 fn guesses(key: &mut [KeyGuess]) -> impl Iterator<Item = &mut Guess> {

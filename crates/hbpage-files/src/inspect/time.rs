@@ -115,10 +115,8 @@ impl Locator {
             Self::FromEnd(after) => key.len().checked_sub(after + width)?,
             // The first byte may be a salt that happens to equal the delimiter.
             Self::After(delimiter, passed) => {
-                (1..key.len())
-                    .filter(|&at| key[at] == delimiter)
-                    .nth(passed)?
-                    + 1
+                let mut places = (1..key.len()).filter(|&at| key[at] == delimiter);
+                places.nth(passed)? + 1
             }
         };
         (start + width <= key.len()).then_some(start..start + width)
@@ -130,10 +128,8 @@ impl Form {
         let is_date = attributes.contains("format") && !attributes.contains("%H");
         let kind = if is_date { Kind::Date } else { Kind::Timestamp };
         let attributes = format!(r#"type = "{kind}", {attributes}"#);
-        let layout = Layout::parse(&format!(
-            "table = 't'\nkey = '{{t}}'\nfields.t = {{ {attributes} }}"
-        ))
-        .ok()?;
+        let text = format!("table = 't'\nkey = '{{t}}'\nfields.t = {{ {attributes} }}");
+        let layout = Layout::parse(&text).ok()?;
         let [
             KeyPart::Field {
                 extent: Extent::Fixed(width),
@@ -229,10 +225,8 @@ impl Times {
     }
 
     fn believes(&self, form: &Form, bytes: &[u8]) -> bool {
-        bytes.len() == form.width
-            && form
-                .read(bytes)
-                .is_some_and(|time| self.believable.contains(&time))
+        let is_believable = |time| self.believable.contains(&time);
+        bytes.len() == form.width && form.read(bytes).is_some_and(is_believable)
     }
 
     /// The form that all of the values have, if it has at least this much evidence.
@@ -258,11 +252,8 @@ impl Times {
         }
 
         let mut best: Option<(f64, Anchor<'_>)> = None;
-        for (form, locator) in self
-            .forms
-            .iter()
-            .flat_map(|form| locators.iter().map(move |locator| (form, locator)))
-        {
+        let everywhere = |form| locators.iter().map(move |locator| (form, locator));
+        for (form, locator) in self.forms.iter().flat_map(everywhere) {
             let find = |key: &&[u8]| {
                 locator
                     .place(key, form.width)
@@ -293,10 +284,7 @@ fn weigh<'t>(
     let found: Vec<_> = (keys.iter().zip(&places))
         .filter_map(|(key, place)| Some((*key, place.clone()?)))
         .collect();
-    let values: Vec<_> = found
-        .iter()
-        .map(|(key, place)| &key[place.clone()])
-        .collect();
+    let values = Vec::from_iter(found.iter().map(|(key, place)| &key[place.clone()]));
     if !most(found.len(), keys.len()) || is_mistaken_text(form, &values) {
         return None;
     }
@@ -306,20 +294,16 @@ fn weigh<'t>(
     };
     let before = found
         .iter()
-        .all(|(key, place)| is_clean(key[..place.start].last()));
-    let after = found
-        .iter()
-        .all(|(key, place)| is_clean(key.get(place.end)));
+        .all(|(key, at)| is_clean(key[..at.start].last()));
+    let after = found.iter().all(|(key, at)| is_clean(key.get(at.end)));
     let evidence = form.evidence + CLEAN_END * (u8::from(before) + u8::from(after));
     // A reading that is shifted onto constant bytes is believable too, but hardly varies.
     let variety = (values.iter().collect::<HashSet<_>>().len() as f64).log2();
     let score = f64::from(evidence) + variety + form.width as f64 / 100.0;
-    (evidence >= ENOUGH).then_some((
-        score,
-        Anchor {
-            form,
-            places,
-            evidence,
-        },
-    ))
+    let anchor = Anchor {
+        form,
+        places,
+        evidence,
+    };
+    (evidence >= ENOUGH).then_some((score, anchor))
 }

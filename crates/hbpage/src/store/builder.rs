@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hbpage_engine::rank::MapCache;
 use hbpage_hbase::{Client, Config};
-use hbpage_model::{Error, ErrorKind, Result};
+use hbpage_model::{Error, ErrorKind, Result, setters};
 use hbpage_store::backend::Backend;
 use hbpage_store::{Embedded, HBase};
 
@@ -40,16 +40,37 @@ pub struct StoreBuilder {
 }
 
 impl StoreBuilder {
-    /// `hbase+zk://zk1:2181,zk2:2181/hbase`, `hbase+rpc://host:16020`, the path of an
-    /// `hbase-site.xml`, or a path ending in `.db` for an embedded store. For a
-    /// [`snapshot`](Self::snapshot) it may also be a root directory: `file:///backup/hbase`,
-    /// `hdfs://nn:8020/hbase` or `s3://bucket/hbase`.
-    ///
-    /// A URI is laid over `$HBASE_CONF_DIR/hbase-site.xml`, if that variable is set.
-    /// The default is HBase if `hbase.zookeeper.quorum` is set, and otherwise `hbpage.db`.
-    pub fn address(mut self, address: impl Into<String>) -> Self {
-        self.address = Some(address.into());
-        self
+    setters! {
+        /// `hbase+zk://zk1:2181,zk2:2181/hbase`, `hbase+rpc://host:16020`, the path of an
+        /// `hbase-site.xml`, or a path ending in `.db` for an embedded store. For a
+        /// [`snapshot`](Self::snapshot) it may also be a root directory: `file:///backup/hbase`,
+        /// `hdfs://nn:8020/hbase` or `s3://bucket/hbase`.
+        ///
+        /// A URI is laid over `$HBASE_CONF_DIR/hbase-site.xml`, if that variable is set.
+        /// The default is HBase if `hbase.zookeeper.quorum` is set, and otherwise `hbpage.db`.
+        fn address(address: impl Into<String>) => address = Some(address.into());
+
+        /// Reads this snapshot's files in place of the live tables. They are under the address, if
+        /// that is a root directory, or else under `hbase.rootdir`. Needs the feature `snapshots`.
+        fn snapshot(name: impl Into<String>) => snapshot = Some(name.into());
+
+        /// Whether a snapshot shows cells that have an ACL of their own. Files bypass those ACLs,
+        /// so by default such a cell is an error.
+        fn ignore_cell_acls(ignore: bool) => ignores_cell_acls = ignore;
+
+        /// Whether an embedded store's file is made if it is not there.
+        fn create(create: bool) => create = create;
+
+        /// Keeps page maps in this directory too, where other processes find them.
+        fn cache_dir(directory: impl Into<PathBuf>) => cache_dir = Some(directory.into());
+
+        /// How many rows lie between the bookmarks of a page map; 128 by default. Fewer make jumps
+        /// quicker and maps larger. A map that grows too large thins its bookmarks by itself.
+        fn bookmark_every(rows: u64) => bookmark_rows = Some(rows);
+
+        /// Calls `tell` with the cause while HBase keeps failing and is still retried, every 15
+        /// seconds or so. By default that is logged through `tracing`, as a warning.
+        fn on_long_retry(tell: fn(&str)) => on_long_retry = Some(tell);
     }
 
     /// A client setting, by HBase's or Hadoop's name for it. It overrides the address and the XML file.
@@ -61,46 +82,6 @@ impl StoreBuilder {
     /// Dials `address` for a host that the cluster advertises as `name`. Either may have a port.
     pub fn resolve(mut self, name: impl Into<String>, address: impl Into<String>) -> Self {
         self.hosts.push((name.into(), address.into()));
-        self
-    }
-
-    /// Reads this snapshot's files in place of the live tables. They are under the address, if that
-    /// is a root directory, and otherwise under `hbase.rootdir`. Needs the feature `snapshots`.
-    pub fn snapshot(mut self, name: impl Into<String>) -> Self {
-        self.snapshot = Some(name.into());
-        self
-    }
-
-    /// Whether a snapshot shows cells that have an ACL of their own. Files bypass those ACLs, so by
-    /// default such a cell is an error.
-    pub fn ignore_cell_acls(mut self, ignore: bool) -> Self {
-        self.ignores_cell_acls = ignore;
-        self
-    }
-
-    /// Whether an embedded store's file is made if it is not there.
-    pub fn create(mut self, create: bool) -> Self {
-        self.create = create;
-        self
-    }
-
-    /// Keeps page maps in this directory too, where other processes find them.
-    pub fn cache_dir(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.cache_dir = Some(directory.into());
-        self
-    }
-
-    /// How many rows lie between the bookmarks of a page map; 128 by default. Fewer make jumps
-    /// quicker and maps larger. A map that grows too large thins its bookmarks by itself.
-    pub fn bookmark_every(mut self, rows: u64) -> Self {
-        self.bookmark_rows = Some(rows);
-        self
-    }
-
-    /// Calls `tell` with the cause while HBase keeps failing and is still retried, every 15
-    /// seconds or so. By default that is logged through `tracing`, as a warning.
-    pub fn on_long_retry(mut self, tell: fn(&str)) -> Self {
-        self.on_long_retry = Some(tell);
         self
     }
 

@@ -56,17 +56,10 @@ pub async fn run(mut args: Args, context: &Context) -> Result {
     table.columns(&args.query.query())?;
     let condition = match std::mem::take(&mut args.query.0.filters).as_slice() {
         [only] => only.clone(),
-        several => several
-            .iter()
-            .map(|part| format!("({part})"))
-            .collect::<Vec<_>>()
-            .join(" and "),
+        several => Vec::from_iter(several.iter().map(|it| format!("({it})"))).join(" and "),
     };
-    let title = format!(
-        "{}  {}",
-        table.layout().table(),
-        term::command(args.query.words())
-    );
+    let flags = term::command(args.query.words());
+    let title = format!("{}  {flags}", table.layout().table());
     let base = args.query.query().all_cells(true);
     args.query.0.sort.clear();
     let fetcher = Fetcher {
@@ -74,12 +67,8 @@ pub async fn run(mut args: Args, context: &Context) -> Result {
         base,
         unsorted: args.query.query(),
     };
-    let mut state = State::new(
-        title.trim_end().into(),
-        condition,
-        args.size,
-        crossterm::terminal::size()?,
-    );
+    let screen = crossterm::terminal::size()?;
+    let mut state = State::new(title.trim_end().into(), condition, args.size, screen);
     state.summary.flags = summary::first_flags(fetcher.table.layout());
     // A missing table or a dead cluster is an ordinary error, before the screen is taken over.
     let first = fetcher.page(state.start()).await?;
@@ -95,7 +84,7 @@ async fn interact(fetcher: &Fetcher, mut state: State, mut effect: Option<Effect
     loop {
         match effect.or_else(|| state.refill()) {
             Some(Effect::Fetch(request)) => page = fetcher.page(request).boxed_local(),
-            Some(Effect::Count) => total = fetcher.total(&state.condition).boxed_local(),
+            Some(Effect::Count) => total = fetcher.total(state.condition.clone()).boxed_local(),
             Some(Effect::Summarize) => {
                 let (condition, flags) = (state.condition.clone(), state.summary.flags.clone());
                 groups = fetcher.summary(condition, flags).boxed_local();
@@ -105,14 +94,11 @@ async fn interact(fetcher: &Fetcher, mut state: State, mut effect: Option<Effect
             Some(Effect::Quit) => return Ok(()),
             None => {}
         }
-        if let (Mode::Detail(_), Some(unasked)) =
-            (&state.mode, state.sheet.unasked.get_mut(state.selected))
+        let unasked = state.sheet.unasked.get_mut(state.selected);
+        if let Mode::Detail(_) = state.mode
+            && let Some(row) = unasked.and_then(Option::take)
         {
-            versions.extend(
-                unasked
-                    .take()
-                    .map(|row| fetcher.versions(state.selected, row)),
-            );
+            versions.push(fetcher.versions(state.selected, row));
         }
         screen.draw(&view::render(&state))?;
         effect = tokio::select! {
@@ -173,10 +159,8 @@ impl Fetcher {
         condition: String,
         flags: String,
     ) -> std::result::Result<summary::Groups, String> {
-        let (query, request) = (
-            Self::narrow(&self.unsorted, &condition),
-            summary::parse(&flags)?,
-        );
+        let query = Self::narrow(&self.unsorted, &condition);
+        let request = summary::parse(&flags)?;
         match self.table.summary(&query, &request).await {
             Ok(summary) => Ok(summary::Groups::new(summary)),
             Err(error) => Err(FetchError::from(error).message),
@@ -186,31 +170,21 @@ impl Fetcher {
     async fn page(&self, request: Request) -> hbpage::Result<Sheet> {
         let query = Self::narrow(&self.base, &request.condition);
         let columns = self.table.columns(&query)?;
-        let page = self
-            .table
-            .page(&query, PageRequest::new(request.at).size(request.size));
-        Ok(Sheet::new(page.await?, &columns, request.width))
+        let wanted = PageRequest::new(request.at).size(request.size);
+        let page = self.table.page(&query, wanted).await?;
+        Ok(Sheet::new(page, &columns, request.width))
     }
 
     /// The lines for the row at `position` of the page.
     async fn versions(&self, position: usize, row: Row) -> (usize, Vec<String>) {
-        (
-            position,
-            sheet::version_lines(&row, self.table.versions(&row).await),
-        )
+        let versions = self.table.versions(&row).await;
+        (position, sheet::version_lines(&row, versions))
     }
 
-    fn total(
-        &self,
-        condition: &str,
-    ) -> impl Future<Output = hbpage::Result<(u64, bool)>> + use<'_> {
-        let query = Self::narrow(&self.base, condition);
-        async move {
-            self.table
-                .count(&query)
-                .await
-                .map(|count| (count.rows, count.exact))
-        }
+    async fn total(&self, condition: String) -> hbpage::Result<(u64, bool)> {
+        let query = Self::narrow(&self.base, &condition);
+        let count = self.table.count(&query).await?;
+        Ok((count.rows, count.exact))
     }
 }
 

@@ -46,12 +46,8 @@ impl Sheet {
     }
 
     pub fn width(&self) -> usize {
-        let widths = self
-            .lines
-            .iter()
-            .chain([&self.titles])
-            .map(|line| line.width());
-        widths.max().unwrap_or(0)
+        let lines = self.lines.iter().chain([&self.titles]);
+        lines.map(|line| line.width()).max().unwrap_or(0)
     }
 }
 
@@ -119,11 +115,8 @@ fn detail(row: &Row) -> Vec<String> {
         ("Stored cells", cells),
     ];
     let names = sections.iter().flat_map(|(_, entries)| entries);
-    let name_width = names
-        .map(|(name, _)| name.width())
-        .max()
-        .unwrap_or(0)
-        .min(30);
+    let widest = names.map(|(name, _)| name.width()).max();
+    let name_width = widest.unwrap_or(0).min(30);
     let mut lines = Vec::new();
     for (title, entries) in sections {
         lines.extend([String::new(), title.into()]);

@@ -159,6 +159,11 @@ impl State {
         self.position.before.or_else(from_end)
     }
 
+    /// How many pages there are, once that is known.
+    pub fn pages(&self) -> Option<u64> {
+        Some(self.exact_total()?.div_ceil(self.page_size() as u64))
+    }
+
     fn exact_total(&self) -> Option<u64> {
         match self.total {
             Total::Known { rows, exact: true } => Some(rows),
@@ -331,11 +336,8 @@ impl State {
     }
 
     fn go_to(&mut self, typed: &str) -> Option<Effect> {
-        let pages = self
-            .exact_total()
-            .map(|rows| rows.div_ceil(self.page_size() as u64));
         match typed.parse::<u64>() {
-            Ok(number @ 1..) if pages.is_none_or(|pages| number < pages) => {
+            Ok(number @ 1..) if self.pages().is_none_or(|pages| number < pages) => {
                 self.fetch(self.request(At::Number(number)))
             }
             Ok(1..) => self.last(),

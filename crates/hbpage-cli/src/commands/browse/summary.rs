@@ -123,11 +123,8 @@ pub fn parse(flags: &str) -> Result<SummaryRequest, String> {
         Ok(grouping) => Ok(grouping.request()),
         Err(error) => {
             let message = error.to_string();
-            let cause = message
-                .lines()
-                .next()
-                .unwrap_or_default()
-                .trim_start_matches("error: ");
+            let first_line = message.lines().next().unwrap_or_default();
+            let cause = first_line.trim_start_matches("error: ");
             Err(format!(
                 "{cause}; write flags such as --by status --sum amount --top 10"
             ))

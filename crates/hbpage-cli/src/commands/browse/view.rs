@@ -69,10 +69,8 @@ pub fn render(state: &State) -> Frame {
         None => vec![(Style::Bar, status(state))],
     };
     footer.push(prompt);
-    lines.resize(
-        state.height.saturating_sub(footer.len()),
-        (Style::Plain, String::new()),
-    );
+    let above = state.height.saturating_sub(footer.len());
+    lines.resize(above, (Style::Plain, String::new()));
     lines.extend(footer);
     lines.drain(..lines.len() - state.height);
     for (_, line) in &mut lines {
@@ -140,10 +138,8 @@ fn status(state: &State) -> String {
         _ => describe_span(offset, state.sheet.lines.len(), Some(size), total),
     };
     let on_rows = !matches!(state.mode, Mode::Detail(_) | Mode::Help);
-    let sideways = (
-        state.left > 0,
-        state.left + state.width < state.sheet.width(),
-    );
+    let has_more = state.left + state.width < state.sheet.width();
+    let sideways = (state.left > 0, has_more);
     for (applies, remark) in [
         (state.sheet.partial, "cut short by the budget"),
         (state.sheet.withheld, "rows withheld (see --all-keys)"),
@@ -165,16 +161,8 @@ fn prompt(state: &State) -> ((Style, String), Option<usize>) {
     let keys = match &state.mode {
         Mode::Condition(editor) => return typing("where ", editor, state.width),
         Mode::GoTo(editor) => {
-            let label = match state.total {
-                Total::Known {
-                    rows: rows @ 1..,
-                    exact: true,
-                } => {
-                    format!(
-                        "page (1-{}): ",
-                        grouped(rows.div_ceil(state.page_size() as u64))
-                    )
-                }
+            let label = match state.pages() {
+                Some(pages @ 1..) => format!("page (1-{}): ", grouped(pages)),
                 _ => "page: ".into(),
             };
             return typing(&label, editor, state.width);

@@ -35,26 +35,24 @@ pub async fn run(args: Args, context: &Context) -> Result {
     if args.serve {
         return serve_sample(args.listen, context).await;
     }
-    let (orders, events) = (
-        layout_file("orders", ORDERS)?,
-        layout_file("events", EVENTS)?,
-    );
+    let orders = layout_file("orders", ORDERS)?;
+    let events = layout_file("events", EVENTS)?;
     let (tables, has_loaded) = prepare(context).await?;
     let indexed = index_orders(context, has_loaded).await?;
 
+    // Each of `rest` is a file, or a flag and its value.
     let command = |name: &str, rest: &[&str]| {
+        let rest = rest.iter().flat_map(|it| it.splitn(2, ' '));
         let flags = context.flags().iter().map(String::as_str);
         term::command(
             [&term::program(), name]
                 .into_iter()
-                .chain(rest.iter().copied())
+                .chain(rest)
                 .chain(flags),
         )
     };
-    let first = command(
-        "page",
-        &[&orders, "--eq", "user=u1", "--size", "10", "--total"],
-    );
+    let of_u1 = |name, rest: &[&str]| command(name, &[&[&orders, "--eq user=u1"], rest].concat());
+    let first = of_u1("page", &["--size 10", "--total"]);
     term::note(format_args!(
         "\nThe orders of user u1, newest first:\n  {first}\n"
     ));
@@ -71,33 +69,22 @@ pub async fn run(args: Args, context: &Context) -> Result {
     page::show(&first, &tables[0], context).await?;
 
     term::note("\nTry next:");
-    let of_u1 =
-        |name, rest: &[&str]| command(name, &[&[&orders, "--eq", "user=u1"], rest].concat());
+    let march = [
+        "--from 2024-03-01",
+        "--to 2024-03-31",
+        "--page 2",
+        "--total",
+    ];
+    let large = "--where status in (paid, sent) and amount >= 100";
     for suggestion in [
-        of_u1(
-            "page",
-            &[
-                "--from",
-                "2024-03-01",
-                "--to",
-                "2024-03-31",
-                "--page",
-                "2",
-                "--total",
-            ],
-        ),
-        of_u1(
-            "count",
-            &["--where", "status in (paid, sent) and amount >= 100"],
-        ),
+        of_u1("page", &march),
+        of_u1("count", &[large]),
         command(
             "page",
-            &[
-                &events, "--eq", "user=u42", "--size", "3", "--format", "json",
-            ],
+            &[&events, "--eq user=u42", "--size 3", "--format json"],
         ),
-        command("explain", &[&orders, "--where", "date = 2024-06-18"]),
-        of_u1("export", &["--out", "u1.xlsx"]),
+        command("explain", &[&orders, "--where date = 2024-06-18"]),
+        of_u1("export", &["--out u1.xlsx"]),
         of_u1("browse", &[]),
         command("serve", &[&orders, &events]),
     ] {
@@ -105,17 +92,8 @@ pub async fn run(args: Args, context: &Context) -> Result {
     }
     if let Some(indexed) = &indexed {
         term::note("\nFind orders of any user by their amount, through an index:");
-        let look_up = command(
-            "page",
-            &[
-                indexed,
-                "--where",
-                "amount >= 300",
-                "--sort",
-                "amount:desc",
-                "--total",
-            ],
-        );
+        let (condition, sort) = ("--where amount >= 300", "--sort amount:desc");
+        let look_up = command("page", &[indexed, condition, sort, "--total"]);
         term::note(format_args!("  {look_up}"));
     }
     Ok(())
@@ -157,10 +135,8 @@ async fn index_orders(context: &Context, has_loaded: bool) -> Result<Option<Stri
             table.layout().index_table()
         ));
     }
-    let is_built = table
-        .index_status()
-        .await
-        .is_ok_and(|all| all[0].state == index::State::Ready);
+    let statuses = table.index_status().await;
+    let is_built = statuses.is_ok_and(|all| all[0].state == index::State::Ready);
     is_built
         .then(|| layout_file("orders-indexed", &layout))
         .transpose()

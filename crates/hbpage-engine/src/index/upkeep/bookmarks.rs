@@ -115,11 +115,9 @@ impl Job<'_> {
             }
             let leaf = self.table.block(&self.id, &item.leaf).await?;
             for (part, stretch) in ranges_of(&leaf, whole.end).into_iter().zip(&leaf) {
-                passed += if part.ends_after(&range.start) {
-                    stretch.rows
-                } else {
-                    0
-                };
+                if part.ends_after(&range.start) {
+                    passed += stretch.rows;
+                }
                 if passed >= rows {
                     return Ok(KeyRange::new(range.start.clone(), part.end));
                 }
@@ -231,15 +229,10 @@ impl Job<'_> {
             if total == 0 && !range.start.is_empty() {
                 place.clone_into(&mut stretch.start);
             }
-            if stretch.rows >= STRETCH_ROWS
-                && last
-                    .as_ref()
-                    .is_some_and(|last| self.place_of(last) != place)
-            {
-                revision.push(std::mem::replace(
-                    &mut stretch,
-                    Stretch::empty(place.to_vec()),
-                ));
+            let is_new_place = |last: &StoredRow| self.place_of(last) != place;
+            if stretch.rows >= STRETCH_ROWS && last.as_ref().is_some_and(is_new_place) {
+                revision.push(stretch);
+                stretch = Stretch::empty(place.to_vec());
                 if revision.open.len() >= 2 * LEAF_STRETCHES {
                     revision.close_leaf(&self.prefix(BLOCK), LEAF_STRETCHES);
                     self.write_blocks(revision, BLOCKS_A_WRITE).await?;
@@ -290,13 +283,8 @@ impl Job<'_> {
         };
         self.lease.update(switch).await?;
         let replaced = revision.replaced.iter().filter(|name| !name.is_empty());
-        self.lease
-            .write(
-                replaced
-                    .map(|name| ([&prefix[..], name].concat(), None))
-                    .collect(),
-            )
-            .await?;
+        let removals = replaced.map(|name| ([&prefix[..], name].concat(), None));
+        self.lease.write(removals.collect()).await?;
         Ok(revision.wrong)
     }
 

@@ -82,12 +82,8 @@ impl Job<'_> {
         let reached = loop {
             let row_key = rows.peek().await?.map(|row| row.key());
             let note_key = notes.peek().await?.map(|note| &note.key()[prefix_length..]);
-            let Some(key) = row_key
-                .into_iter()
-                .chain(note_key)
-                .min()
-                .map(<[u8]>::to_vec)
-            else {
+            let least = row_key.into_iter().chain(note_key).min();
+            let Some(key) = least.map(<[u8]>::to_vec) else {
                 break None;
             };
             if left == 0 {
@@ -131,21 +127,13 @@ impl Job<'_> {
         }
         let noted: Vec<_> = batch.iter().flat_map(|change| &change.old).collect();
         let present = HashMap::<_, _>::from_iter(self.table.get(&self.prefix(ENTRY), noted).await?);
-        let is_present = |change: &Change| {
-            change
-                .old
-                .iter()
-                .all(|entry| present.get(entry) == Some(&change.key))
-        };
+        let is_present = |it: &Change| it.old.iter().all(|old| present.get(old) == Some(&it.key));
         batch.retain(|change| !change.agrees() || !is_present(change));
         if batch.is_empty() {
             return Ok(());
         }
         // A row that was written since the sync differs for no fault of the index.
-        let keys: RangeSet = batch
-            .iter()
-            .map(|change| KeyRange::point(&change.key))
-            .collect();
+        let keys = RangeSet::from_iter(batch.iter().map(|it| KeyRange::point(&it.key)));
         let hull = keys.hull_within(&KeyRange::all()).into_iter().collect();
         let changed = self.lagging(hull).await?;
         let is_fault = |change: &&Change| !is_present(change) || !changed.contains(&change.key);
@@ -168,10 +156,8 @@ impl Job<'_> {
                 && let Some(entry) = entries.advance()
             {
                 bytes += entry.size();
-                batch.push((
-                    entry.key()[prefix_length..].to_vec(),
-                    value_of(&entry).to_vec(),
-                ));
+                let place = entry.key()[prefix_length..].to_vec();
+                batch.push((place, value_of(&entry).to_vec()));
                 self.pace(1).await;
             }
             let keys: Vec<_> = batch.iter().map(|(_, key)| key).collect();
@@ -232,14 +218,10 @@ impl Job<'_> {
             key: change.key.clone(),
             entries: change.entries().cloned().collect(),
         });
-        let journal = Journal {
-            rows: rows.collect(),
-        }
-        .encode_to_vec();
+        let rows = rows.collect();
+        let journal = (self.prefix(JOURNAL), Some(Journal { rows }.encode_to_vec()));
         let before = self.lease.state().await;
-        self.lease
-            .write(vec![(self.prefix(JOURNAL), Some(journal))])
-            .await?;
+        self.lease.write(vec![journal]).await?;
         let is_filling = before.phase() == Phase::Filling;
         let begin = |state: &mut State| {
             (state.is_mid_batch, state.batches) = (true, before.batches + 1);

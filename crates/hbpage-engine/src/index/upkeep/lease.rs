@@ -119,11 +119,8 @@ impl Lease {
             value: &value,
         };
         let (table, key) = (&self.table, state_key(&self.name));
-        let is_written = table
-            .backend
-            .writes()?
-            .swap(&table.name, &key, old, cell)
-            .await?;
+        let writes = table.backend.writes()?;
+        let is_written = writes.swap(&table.name, &key, old, cell).await?;
         Ok(is_written.then_some(value))
     }
 
@@ -171,12 +168,8 @@ impl Lease {
             holder: self.holder,
         };
         let rows = rows.into_iter().map(|(key, value)| row_write(key, value));
-        let table = &self.table;
-        (table
-            .backend
-            .writes()?
-            .write_fenced(&table.name, rows.collect(), fence))
-        .await
+        let (writes, table) = (self.table.backend.writes()?, &self.table.name);
+        writes.write_fenced(table, rows.collect(), fence).await
     }
 
     /// Runs `work`, and renews the lease meanwhile.

@@ -36,12 +36,8 @@ impl Job<'_> {
                 limit: left.min(ROWS_A_SURVEY).min(self.rows_a_step()),
                 ..Read::of_keys(window.clone())
             };
-            let found = self
-                .table
-                .backend
-                .change_log()
-                .survey(&selection, &read, 1)
-                .await?;
+            let log = self.table.backend.change_log();
+            let found = log.survey(&selection, &read, 1).await?;
             self.pace(found.rows).await;
             let end = found
                 .rest
@@ -100,10 +96,7 @@ impl Job<'_> {
         }
         let (mut added, mut renoted) = (Vec::new(), Vec::new());
         for (key, [old, new]) in rows.into_iter().filter(|(_, [old, new])| old != new) {
-            let gone = old
-                .places
-                .iter()
-                .filter(|place| !new.places.contains(place));
+            let gone = old.places.iter().filter(|it| !new.places.contains(it));
             obsolete.extend(gone.map(|place| [place, &key[..]].concat()));
             let places = new.places.iter();
             added.extend(places.map(|place| ([&due, place, &key[..]].concat(), Some(Vec::new()))));
