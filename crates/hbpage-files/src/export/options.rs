@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hbpage_model::{Error, Result};
+use hbpage_model::{Error, Result, setters};
 
 use super::encoder::Encoding;
 use super::{Compression, Format, Meter};
@@ -31,75 +31,48 @@ impl Options {
         Self::default()
     }
 
-    /// The format. By default a file's name gives it, and a stream is CSV.
-    pub fn format(mut self, format: Format) -> Self {
-        self.format = Some(format);
-        self
-    }
+    setters! {
+        /// The format. By default a file's name gives it, and a stream is CSV.
+        fn format(format: Format) => format = Some(format);
 
-    /// The compression of a text format. By default a file's name gives it, and a stream has none.
-    /// Inside Parquet, Zstandard takes the place of Snappy.
-    pub fn compression(mut self, compression: Compression) -> Self {
-        self.compression = Some(compression);
-        self
-    }
+        /// The compression of a text format. By default a file's name gives it, and a stream has
+        /// none. Inside Parquet, Zstandard takes the place of Snappy.
+        fn compression(compression: Compression) => compression = Some(compression);
 
-    /// Starts CSV or TSV with a byte order mark, and guards the values that a spreadsheet would
-    /// run as a formula, round or respell.
-    pub fn for_excel(mut self, for_excel: bool) -> Self {
-        self.for_excel = for_excel;
-        self
-    }
+        /// Starts CSV or TSV with a byte order mark, and guards the values that a spreadsheet would
+        /// run as a formula, round or respell.
+        fn for_excel(for_excel: bool) => for_excel = for_excel;
 
-    /// In a quoted cell of CSV or TSV, puts this ASCII character before a quote and before itself,
-    /// as Spark expects of `\`. By default a quote is doubled.
-    pub fn escape(mut self, escape: char) -> Self {
-        self.escape = Some(escape);
-        self
-    }
+        /// In a quoted cell of CSV or TSV, puts this ASCII character before a quote and before
+        /// itself, as Spark expects of `\`. By default a quote is doubled.
+        fn escape(escape: char) => escape = Some(escape);
 
-    /// Gives CSV, TSV and Parquet the columns `_key` and `_error` even if no row is a misfit,
-    /// so that the columns do not depend on the data.
-    pub fn misfit_columns(mut self, always: bool) -> Self {
-        self.misfit_columns = always;
-        self
-    }
+        /// Gives CSV, TSV and Parquet the columns `_key` and `_error` even if no row is a misfit,
+        /// so that the columns do not depend on the data.
+        fn misfit_columns(always: bool) => misfit_columns = always;
 
-    /// Exports at most this many rows a second.
-    pub fn max_rate(mut self, rows_per_second: u64) -> Self {
-        self.max_rate = Some(rows_per_second);
-        self
-    }
+        /// Exports at most this many rows a second.
+        fn max_rate(rows_per_second: u64) => max_rate = Some(rows_per_second);
 
-    /// Replaces an existing file, once the new one is whole, and discards an unfinished export.
-    pub fn force(mut self, force: bool) -> Self {
-        self.force = force;
-        self
-    }
+        /// Replaces an existing file, once the new one is whole, and discards an unfinished export.
+        fn force(force: bool) => force = force;
 
-    /// Continues the unfinished export to this file, or starts one if there is none.
-    pub fn resume(mut self, resume: bool) -> Self {
-        self.resume = resume;
-        self
-    }
+        /// Continues the unfinished export to this file, or starts one if there is none.
+        fn resume(resume: bool) => resume = resume;
 
-    /// Takes a snapshot of the table, exports that, and drops it. An export that is interrupted keeps
-    /// its snapshot for three days, for [`resume`](Self::resume). Needs the feature `snapshots`.
-    pub fn take_snapshot(mut self, take: bool) -> Self {
-        self.takes_snapshot = take;
-        self
+        /// Takes a snapshot of the table, exports that, and drops it. An export that is interrupted
+        /// keeps its snapshot for three days, for [`resume`](Self::resume). Needs the feature
+        /// `snapshots`.
+        fn take_snapshot(take: bool) => takes_snapshot = take;
+
+        /// Reports to `meter` while the export runs.
+        fn progress(meter: Meter) => meter = Some(meter);
     }
 
     /// Writes a directory with Hive's partitions by these fields, as in `at:day,status`, after those
     /// of earlier calls. The format is Parquet unless one is given, and it cannot be resumed.
     pub fn partition_by(mut self, fields: impl Into<String>) -> Self {
         self.partition_by.push(fields.into());
-        self
-    }
-
-    /// Reports to `meter` while the export runs.
-    pub fn progress(mut self, meter: Meter) -> Self {
-        self.meter = Some(meter);
         self
     }
 
