@@ -81,7 +81,7 @@ impl Error {
     /// `message` has a placeholder for any option that it names; see [`wording`].
     #[doc(hidden)]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let template = wording::from_flags(&message.into());
+        let template = message.into();
         Self(Box::new(Details {
             kind,
             message: Interface::Rust.word(&template),
@@ -126,7 +126,7 @@ impl Error {
     /// Adds a line to the message.
     #[doc(hidden)]
     pub fn followed_by(mut self, line: impl fmt::Display) -> Self {
-        let line = wording::from_flags(&format!("\n{line}"));
+        let line = format!("\n{line}");
         self.0.message += &Interface::Rust.word(&line);
         self.0.template += &line;
         self

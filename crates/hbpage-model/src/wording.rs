@@ -63,40 +63,6 @@ pub(crate) fn pieces(message: &str) -> impl Iterator<Item = (&str, Option<&str>)
     })
 }
 
-/// For messages that still name an option by its flag.
-pub fn from_flags(message: &str) -> String {
-    let mut marked = String::with_capacity(message.len());
-    let (mut rest, mut is_quoted) = (message, false);
-    while let Some(first) = rest.chars().next() {
-        let starts_word = !is_quoted && (marked.is_empty() || marked.ends_with([' ', '\n']));
-        let length = match starts_word.then(|| flag(rest)).flatten() {
-            Some((length, option)) => {
-                marked += &format!("<option:{option}>");
-                length
-            }
-            None => {
-                is_quoted ^= first == '`';
-                marked.push(first);
-                first.len_utf8()
-            }
-        };
-        rest = &rest[length..];
-    }
-    marked
-}
-
-fn flag(text: &str) -> Option<(usize, String)> {
-    if text.starts_with("`--out -` and redirect") {
-        return Some((22, "stream".into()));
-    }
-    let text = text.strip_prefix("--")?;
-    let phrases = ["quote none", "decimal-mark comma", "decimal-mark point"];
-    let word = text.split(|c: char| !c.is_ascii_lowercase() && c != '-');
-    let mut names = phrases.into_iter().chain(word.take(1));
-    let name = names.find(|it| text.starts_with(it) && it.starts_with(char::is_alphabetic))?;
-    Some((name.len() + 2, name.replace('-', "_")))
-}
-
 #[test]
 fn each_interface_names_options_its_own_way_and_other_text_stays() {
     let message = "<option:from>: a --b <option:é>; use <option:quote none> or <option:max_rate";

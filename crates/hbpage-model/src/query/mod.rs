@@ -215,11 +215,6 @@ impl Query {
         self
     }
 
-    #[doc(hidden)]
-    pub fn only_shown_cells(&self) -> Self {
-        self.clone().all_cells(false)
-    }
-
     /// Reports the work done so far to `progress`, which another task can watch.
     pub fn progress(mut self, progress: Progress) -> Self {
         self.progress = Some(progress);
