@@ -95,6 +95,11 @@ impl State {
         (self.unproved.iter()).any(|it| it.cause() == Cause::Unchecked)
     }
 
+    /// Whether every row has been surveyed as of the token, and none can change without a write.
+    pub fn proves_no_expiry(&self) -> bool {
+        self.phase() == Phase::Ready && self.clocks.is_empty() && self.unproved.is_empty()
+    }
+
     pub fn id(&self) -> &[u8] {
         self.definition.get(..4).unwrap_or_default()
     }

@@ -1,7 +1,6 @@
 //! Answers one request for a page or a count.
 
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
 
 use hbpage_model::{Error, LiveRegion, Query, Result, Row};
 use tokio::sync::OnceCell;
@@ -9,19 +8,16 @@ use tokio::sync::OnceCell;
 use super::cursor::{Cursor, Cursors};
 use super::walk::{self, Walk, Walked};
 use super::{At, Count, Page, PageRequest, Total};
-use crate::index::read::SharedMap;
-use crate::rank::map::{MapCache, MapGuard, MapSlot, Segments};
+use crate::rank::map::{MapCache, Segments};
 use crate::rank::tally::{self, Passed, Tally, out_of_budget};
+use crate::rank::{self, Ranks};
 use crate::scan::{Gap, Source};
-use crate::{rank, sort};
+use crate::sort;
 
 /// Up to this many rows before a page are read with it and dropped, which saves a round trip.
 const MAX_DROPPED_ROWS: u64 = 64;
 /// A page within this many bookmarks of the start is quicker to reach than a map is to check.
 const SHALLOW_STRIDES: u64 = 4;
-/// A page this near the start does without a map that stays busy, as it does during a long count.
-const UNQUEUED_ROWS: u64 = 10_000;
-const UNQUEUED_PATIENCE: Duration = Duration::from_millis(50);
 
 pub struct Pager<'m> {
     source: Arc<Source>,
@@ -29,11 +25,8 @@ pub struct Pager<'m> {
     query: &'m Query,
     cursors: Cursors,
     reverse: bool,
-    /// Set if the query may use a page map that outlives it.
-    max_age: Option<Duration>,
-    arrived: Instant,
-    slot: OnceLock<Arc<MapSlot>>,
-    shared_map: OnceCell<Option<SharedMap>>,
+    /// The page map, once one has been needed.
+    ranks: OnceCell<Option<Box<dyn Ranks>>>,
     /// The gap after the last row that a count met.
     end: OnceLock<Gap>,
     /// How many rows a sort met on its way, which spares a count.
@@ -46,14 +39,11 @@ impl<'m> Pager<'m> {
     pub fn new(source: Source, maps: &'m MapCache, query: &'m Query) -> Self {
         Self {
             cursors: Cursors::new(&source.plan, query.reverse),
-            max_age: source.max_age,
             source: Arc::new(source),
             maps,
             query,
             reverse: query.reverse,
-            arrived: Instant::now(),
-            slot: OnceLock::new(),
-            shared_map: OnceCell::new(),
+            ranks: OnceCell::new(),
             end: OnceLock::new(),
             swept_rows: OnceLock::new(),
             wants_total: false,
@@ -66,7 +56,7 @@ impl<'m> Pager<'m> {
 
     pub async fn count_before(&self, cursor: &str) -> Result<Count> {
         let cursor = self.cursors.read(cursor)?;
-        self.report(async { self.rank(cursor.gap(&self.source).await?).await })
+        self.report(async { self.rows_passed(cursor.gap(&self.source).await?).await })
             .await
     }
 
@@ -74,12 +64,9 @@ impl<'m> Pager<'m> {
     pub async fn live_regions(&self) -> Result<Vec<LiveRegion>> {
         let checking = async {
             if !self.source.indexed.check(&self.source).await
-                && let Some(max_age) = self.max_age
-                && self.shared_map().await.is_none()
+                && let Some(ranks) = self.ranks(false).await
             {
-                let (slot, until) = (self.maps.shared_slot(&self.source), self.source.deadline);
-                slot.lock(&self.source, self.arrived, max_age, until)
-                    .await?;
+                ranks.check().await?;
             }
             Ok(self.source.freshness().take_live())
         };
@@ -143,7 +130,7 @@ impl<'m> Pager<'m> {
         if request.total {
             let end = page.offset.filter(|offset| {
                 page.next.is_none()
-                    && self.max_age.is_none()
+                    && self.source.max_age.is_none()
                     && (*offset == 0 || !page.rows.is_empty())
             });
             let Tally { rows, exact } = match tally.or(end.map(|offset| Tally {
@@ -176,8 +163,11 @@ impl<'m> Pager<'m> {
             return Err(out_of_budget());
         }
         let offset = rows.saturating_sub(1) / size * size;
-        if let Some(page) = self.page_by_shared_map(offset, size).await? {
-            return Ok(page);
+        if let Some(Some(ranks)) = self.ranks.get()
+            && self.source.plan.sort.is_none()
+            && let Some(walked) = ranks.page(offset, size, self.reverse).await?
+        {
+            return numbered(self.page_of(walked, false), offset);
         }
         // Deleted rows past the last one have been passed once already, by the count.
         let is_in_key_order = !self.reverse && self.source.plan.sort.is_none();
@@ -201,27 +191,14 @@ impl<'m> Pager<'m> {
         if let Some(walked) = self.source.indexed.walk(&self.source, &from_origin).await {
             return numbered(self.page_of(walked, false), offset);
         }
-        let mut passed = Passed {
-            gap: from_origin.from,
-            rows: 0,
-        };
-        let is_deep = offset > SHALLOW_STRIDES * self.maps.stride;
-        if is_deep && let Some(page) = self.page_by_shared_map(offset, size).await? {
-            return Ok(page);
-        } else if is_deep && let Some(near) = self.approach_by_shared_map(offset).await? {
-            passed = near;
-        } else if is_deep && (self.max_age.is_some() || self.wants_total) {
-            // With a total to follow, even a map that is not kept spares counting these rows twice.
-            let needs_map = self.wants_total || offset > UNQUEUED_ROWS;
-            let until = match needs_map {
-                true => self.source.deadline,
-                false => Some(Instant::now() + UNQUEUED_PATIENCE),
-            };
-            match self.map(until).await? {
-                Some(guard) => passed = self.approach_by_map(guard, offset).await?,
-                None if needs_map => return Err(out_of_budget()),
-                None => {}
+        let mut passed = Passed::none(self.reverse);
+        if offset > SHALLOW_STRIDES * self.maps.stride
+            && let Some(ranks) = self.ranks(self.wants_total).await
+        {
+            if let Some(walked) = ranks.page(offset, size, self.reverse).await? {
+                return numbered(self.page_of(walked, false), offset);
             }
+            passed = ranks.approach(offset, self.reverse).await?;
         }
         if offset - passed.rows > MAX_DROPPED_ROWS {
             passed = tally::pass(&self.source, passed, self.reverse, offset).await?;
@@ -240,56 +217,10 @@ impl<'m> Pager<'m> {
         numbered(page, offset)
     }
 
-    async fn shared_map(&self) -> Option<&SharedMap> {
-        let max_age = self.max_age.filter(|_| self.source.uses_indexes)?;
-        let open = || SharedMap::open(&self.source, self.maps, max_age);
-        self.shared_map.get_or_init(open).await.as_ref()
-    }
-
-    async fn page_by_shared_map(&self, offset: u64, size: u64) -> Result<Option<Page>> {
-        let Some(map) = self
-            .shared_map()
-            .await
-            .filter(|_| self.source.plan.sort.is_none())
-        else {
-            return Ok(None);
-        };
-        let walked = Box::pin(map.page(&self.source, offset, size, self.reverse)).await?;
-        (walked.map(|walked| numbered(self.page_of(walked, false), offset))).transpose()
-    }
-
-    async fn approach_by_shared_map(&self, offset: u64) -> Result<Option<Passed>> {
-        let Some(map) = self.shared_map().await else {
-            return Ok(None);
-        };
-        if !self.reverse {
-            return Ok(map.bookmark(offset).await);
-        }
-        let rows = map.total().saturating_sub(offset);
-        let Some(bookmark) = map.bookmark(rows).await else {
-            return Ok(None);
-        };
-        let Passed { gap, .. } = tally::pass(&self.source, bookmark, false, rows).await?;
-        let rows = offset.min(map.total());
-        Ok(Some(Passed { gap, rows }))
-    }
-
-    async fn approach_by_map(&self, mut guard: MapGuard<'_>, offset: u64) -> Result<Passed> {
-        let total = guard.map().known_total();
-        let Some(total) = total.filter(|total| self.reverse && offset < *total) else {
-            let bookmark = guard
-                .map()
-                .bookmark(&self.source, self.reverse, offset)
-                .await;
-            guard.release().await;
-            return bookmark;
-        };
-        // HBase's reversed scans are slow, so with a known total the rows are passed forward.
-        let rows = total - offset;
-        let bookmark = guard.map().bookmark(&self.source, false, rows).await;
-        guard.release().await;
-        let Passed { gap, .. } = tally::pass(&self.source, bookmark?, false, rows).await?;
-        Ok(Passed { gap, rows: offset })
+    /// Only the first call chooses. A jump that `wants_total` gets a map even if none may be kept.
+    async fn ranks(&self, wants_total: bool) -> Option<&dyn Ranks> {
+        let choose = || rank::choose(&self.source, self.maps, wants_total);
+        self.ranks.get_or_init(choose).await.as_deref()
     }
 
     /// The `size` rows that lie `passing` rows beyond `from`.
@@ -353,84 +284,26 @@ impl<'m> Pager<'m> {
         if known.is_none() {
             known = self.source.indexed.total(&self.source).await;
         }
-        if known.is_none() {
-            known = self.shared_map().await.map(SharedMap::total);
-        }
         if let Some(rows) = known {
             return Ok(Tally { rows, exact: true });
         }
-        if self.kept_for().await.is_none() && self.slot.get().is_none() {
-            let (tally, end) = tally::count(&self.source).await?;
-            self.end.get_or_init(|| end);
-            return Ok(tally);
+        if let Some(ranks) = self.ranks(false).await {
+            return ranks.total().await;
         }
-        let Some(mut guard) = self.map(self.source.deadline).await? else {
-            return self.tally_without_map().await;
-        };
-        let total = guard.map().total(&self.source).await;
-        guard.release().await;
-        total
+        let (tally, end) = tally::count(&self.source).await?;
+        self.end.get_or_init(|| end);
+        Ok(tally)
     }
 
-    /// A lower bound, for a request whose budget went on waiting for the map.
-    async fn tally_without_map(&self) -> Result<Tally> {
-        match self.slot.get().and_then(|slot| slot.rows_known_to_holder()) {
-            Some(0) => Ok(tally::count(&self.source).await?.0),
-            known => Ok(Tally {
-                rows: known.unwrap_or(0),
-                exact: false,
-            }),
+    async fn rows_passed(&self, gap: Gap) -> Result<Tally> {
+        let (source, reverse) = (&self.source, self.reverse);
+        if let Some(by) = &source.plan.sort {
+            return tally::passed_in_sort(source, by, gap, reverse).await;
         }
-    }
-
-    async fn rank(&self, gap: Gap) -> Result<Tally> {
-        if let Some(by) = &self.source.plan.sort {
-            return rank::sorted(&self.source, by, gap, self.reverse).await;
+        match self.ranks(false).await {
+            Some(ranks) => ranks.rows_passed(gap, reverse).await,
+            None => tally::passed_in_key_order(source, &Segments::unknown(), gap, reverse).await,
         }
-        let mut segments = Arc::new(Segments::unknown());
-        if self.max_age.is_some()
-            && let Some(mut guard) = self.map(self.source.halfway()).await?
-        {
-            segments = guard.map().segments();
-            guard.release().await;
-        }
-        rank::in_key_order(&self.source, &segments, gap, self.reverse).await
-    }
-
-    /// How long a private map of this query is kept. One that is counted through an index is not:
-    /// the index's keys were listed before the map's token was issued, and may lag.
-    async fn kept_for(&self) -> Option<Duration> {
-        let max_age = self.max_age?;
-        let keys = self.source.indexed.keys(&self.source).await;
-        keys.is_none().then_some(max_age)
-    }
-
-    /// `None` if another request has the map `until` then.
-    async fn map(&self, until: Option<Instant>) -> Result<Option<MapGuard<'_>>> {
-        let max_age = self.kept_for().await;
-        let slot = self.slot.get_or_init(|| {
-            if max_age.is_some() {
-                self.maps.shared_slot(&self.source)
-            } else {
-                self.maps.private_slot()
-            }
-        });
-        let mut guard = slot
-            .lock(
-                &self.source,
-                self.arrived,
-                max_age.unwrap_or_default(),
-                until,
-            )
-            .await?;
-        if let Some(counted_at) = guard
-            .as_mut()
-            .filter(|_| max_age.is_some())
-            .and_then(|guard| guard.map().as_of())
-        {
-            self.source.freshness().as_of.get_or_init(|| counted_at);
-        }
-        Ok(guard)
     }
 }
 

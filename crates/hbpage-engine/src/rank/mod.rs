@@ -1,67 +1,56 @@
-//! How many rows lie in a part of the query's order.
+//! Finds how many rows a query has, and where the row with a given number lies: from a page map if
+//! there is one, and otherwise by reading keys.
 
 pub(crate) mod map;
 pub(crate) mod tally;
 
-pub use map::MapCache;
-
 use std::sync::Arc;
 
-use crate::rank::map::Segments;
-use crate::rank::tally::Tally;
-use crate::scan::{Gap, Merge, Pace, Run, Source, Span, Stop, Wanted, fold};
-use crate::sort::position;
+use futures_util::future::BoxFuture;
 use hbpage_model::Result;
-use hbpage_model::plan::{Lane, Sort};
 
-/// The rows that a walk in key order has passed when it stands at `gap`. Segments that lie wholly
-/// behind it and are counted need no read.
-pub(crate) async fn in_key_order(
-    source: &Arc<Source>,
-    segments: &Segments,
-    gap: Gap,
-    reverse: bool,
-) -> Result<Tally> {
-    let behind = Span::ahead_of(gap, !reverse);
-    let (mut rows, mut unread) = (0, Vec::<Span>::new());
-    for (index, segment) in segments.iter().enumerate() {
-        let (low, high) = (segments.edge(index), segments.edge(index + 1));
-        let part = (low.max(&behind.low), high.min(&behind.high));
-        match (segment.exact(), unread.last_mut()) {
-            _ if part.0 >= part.1 => {}
-            (Some(counted), _) if part == (low, high) => rows += counted.rows,
-            (_, Some(last)) if last.high == *part.0 => last.high = part.1.clone(),
-            _ => unread.push(Span {
-                low: part.0.clone(),
-                high: part.1.clone(),
-            }),
-        }
+use crate::index::read::SharedMap;
+use crate::page::walk::Walked;
+use crate::scan::{Gap, Source};
+use map::PrivateMap;
+use tally::{Passed, Tally};
+
+pub use map::MapCache;
+
+/// Stored counts of a query's rows, in key order.
+pub(crate) trait Ranks: Send + Sync {
+    fn total(&self) -> BoxFuture<'_, Result<Tally>>;
+
+    /// A place that a walk reaches within `offset` rows, as near to that as is known.
+    fn approach(&self, offset: u64, reverse: bool) -> BoxFuture<'_, Result<Passed>>;
+
+    /// How many rows a walk has passed when it stands at `gap`.
+    fn rows_passed(&self, gap: Gap, reverse: bool) -> BoxFuture<'_, Result<Tally>>;
+
+    /// The page after `offset` rows, if there is a quicker way to it than to approach and walk.
+    fn page(
+        &self,
+        _offset: u64,
+        _size: u64,
+        _reverse: bool,
+    ) -> BoxFuture<'_, Result<Option<Walked>>> {
+        Box::pin(async { Ok(None) })
     }
-    for (turn, span) in unread.iter().enumerate() {
-        let pace = Pace::long(false, source.jobs, source.plan.lanes.len()).keys();
-        let mut merge = Merge::new(source, span, pace);
-        if turn > 0 && source.is_late() || merge.take(u64::MAX, |_| rows += 1).await? != Stop::End {
-            return Ok(Tally { rows, exact: false });
-        }
+
+    /// Makes sure that the store has been asked what has changed.
+    fn check(&self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async { Ok(()) })
     }
-    Ok(Tally { rows, exact: true })
 }
 
-/// The same under a sort, where any row may lie behind `gap`, so all are read.
-pub(crate) async fn sorted(
+/// The shared page map if it serves the query, and otherwise [the private one](PrivateMap::open).
+pub(crate) async fn choose(
     source: &Arc<Source>,
-    sort: &Sort,
-    gap: Gap,
-    reverse: bool,
-) -> Result<Tally> {
-    let (sort, mut rows) = (sort.clone(), 0);
-    let count = move |source: &Source, lane: &Lane, run: Run| {
-        let mut buffer = Vec::new();
-        let is_behind =
-            |row: &&_| !position(source, &sort, lane, row, &mut buffer).is_ahead_of(&gap, reverse);
-        Ok(run.rows.iter().filter(is_behind).count() as u64)
-    };
-    let wanted = Wanted::Cells(source.plan.sorted_by());
-    let exact = fold(source, wanted, count, |more| rows += more).await?;
-    Ok(Tally { rows, exact })
+    maps: &MapCache,
+    wants_total: bool,
+) -> Option<Box<dyn Ranks>> {
+    match SharedMap::open(source, maps).await {
+        Some(shared) => Some(Box::new(shared)),
+        None => Some(Box::new(PrivateMap::open(source, maps, wants_total).await?)),
+    }
 }

@@ -1,11 +1,13 @@
-//! Counts rows, and passes them, keeping nothing.
+//! Counts and passes rows by reading them.
 
 use std::sync::Arc;
 
-use hbpage_model::plan::Lane;
+use hbpage_model::plan::{Lane, Sort};
 use hbpage_model::{Error, ErrorKind, Result};
 
+use super::map::Segments;
 use crate::scan::{Gap, Merge, Pace, Run, Source, Span, Stop, Sweep, Wanted, fold};
+use crate::sort::position;
 
 /// Passing fewer rows than this on the server is not worth reading the last piece twice.
 const MIN_COARSE_ROWS: u64 = 50_000;
@@ -50,6 +52,26 @@ pub(crate) async fn count(source: &Arc<Source>) -> Result<(Tally, Gap)> {
 pub(crate) struct Passed {
     pub gap: Gap,
     pub rows: u64,
+}
+
+impl Passed {
+    pub fn none(reverse: bool) -> Self {
+        let gap = Gap::origin(reverse);
+        Self { gap, rows: 0 }
+    }
+}
+
+/// Passes the last `offset` of `total` rows. HBase's reversed scans are slow, so it goes forward
+/// from a bookmark that lies before them.
+pub(crate) async fn pass_from_end(
+    source: &Arc<Source>,
+    bookmark: Passed,
+    total: u64,
+    offset: u64,
+) -> Result<Passed> {
+    let rows = offset.min(total);
+    let Passed { gap, .. } = pass(source, bookmark, false, total - rows).await?;
+    Ok(Passed { gap, rows })
 }
 
 /// Walks on from `from` until `rows` rows in all are passed, or there are no more.
@@ -126,4 +148,56 @@ async fn pass_coarsely(
         }
     }
     Ok(from)
+}
+
+/// The rows that a walk in key order has passed when it stands at `gap`. Segments that lie wholly
+/// behind it and are counted need no read.
+pub(crate) async fn passed_in_key_order(
+    source: &Arc<Source>,
+    segments: &Segments,
+    gap: Gap,
+    reverse: bool,
+) -> Result<Tally> {
+    let behind = Span::ahead_of(gap, !reverse);
+    let (mut rows, mut unread) = (0, Vec::<Span>::new());
+    for (index, segment) in segments.iter().enumerate() {
+        let (low, high) = (segments.edge(index), segments.edge(index + 1));
+        let part = (low.max(&behind.low), high.min(&behind.high));
+        match (segment.exact(), unread.last_mut()) {
+            _ if part.0 >= part.1 => {}
+            (Some(counted), _) if part == (low, high) => rows += counted.rows,
+            (_, Some(last)) if last.high == *part.0 => last.high = part.1.clone(),
+            _ => unread.push(Span {
+                low: part.0.clone(),
+                high: part.1.clone(),
+            }),
+        }
+    }
+    for (turn, span) in unread.iter().enumerate() {
+        let pace = Pace::long(false, source.jobs, source.plan.lanes.len()).keys();
+        let mut merge = Merge::new(source, span, pace);
+        if turn > 0 && source.is_late() || merge.take(u64::MAX, |_| rows += 1).await? != Stop::End {
+            return Ok(Tally { rows, exact: false });
+        }
+    }
+    Ok(Tally { rows, exact: true })
+}
+
+/// The same under a sort, where any row may lie behind `gap`, so all are read.
+pub(crate) async fn passed_in_sort(
+    source: &Arc<Source>,
+    sort: &Sort,
+    gap: Gap,
+    reverse: bool,
+) -> Result<Tally> {
+    let (sort, mut rows) = (sort.clone(), 0);
+    let count = move |source: &Source, lane: &Lane, run: Run| {
+        let mut buffer = Vec::new();
+        let is_behind =
+            |row: &&_| !position(source, &sort, lane, row, &mut buffer).is_ahead_of(&gap, reverse);
+        Ok(run.rows.iter().filter(is_behind).count() as u64)
+    };
+    let wanted = Wanted::Cells(source.plan.sorted_by());
+    let exact = fold(source, wanted, count, |more| rows += more).await?;
+    Ok(Tally { rows, exact })
 }

@@ -22,7 +22,7 @@ pub use cuts::cuts;
 pub(crate) use fold::{CORES, Wanted, fold, fold_in_order, partial_results};
 pub use gap::Position;
 pub(crate) use gap::{Gap, Span};
-pub(crate) use merge::{Merge, Stop};
+pub(crate) use merge::{Entry, Merge, Stop};
 pub use rows::{Bookmarks, Rows};
 pub use sample::sample;
 pub use source::Source;

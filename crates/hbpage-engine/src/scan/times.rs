@@ -31,7 +31,7 @@ impl<'l> TimeField<'l> {
         Self::of(layout).filter(|time| time.field().is_key())
     }
 
-    fn field(self) -> &'l Field {
+    pub fn field(self) -> &'l Field {
         &self.layout.fields()[self.index]
     }
 

@@ -1,21 +1,21 @@
-//! Counts a query's rows by time, for a chart: from its page map, or by reading every row's time.
+//! Counts a query's rows by time, for a chart: from a page map, or by reading every row's time.
 
 mod chart;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use chart::{Chart, Scale};
 use futures_util::{StreamExt, stream};
-use hbpage_model::plan::Lane;
+use hbpage_model::plan::{Lane, Plan};
 use hbpage_model::query::{Conditions, Interval, Rule, Subject};
 use hbpage_model::raw::Logic;
 use hbpage_model::{Error, ErrorKind, Query, Result, Value};
 use serde::Serialize;
 
-use crate::rank::map::{MapCache, Segments};
+use crate::index::read::SharedMap;
+use crate::rank::map::{MapCache, PrivateMap, Segments};
 use crate::scan::{
-    Merge, Pace, Run, Source, Span, Stop, TimeField, TimedRows, Wanted, fold, second,
+    Entry, Merge, Pace, Run, Source, Span, Stop, TimeField, TimedRows, Wanted, fold, second,
 };
 
 /// Without a map each row's time is held until the bars are laid out, up to this many. A longer
@@ -79,14 +79,21 @@ pub async fn timeline(
     })?;
     let scale = step.map_or(Ok(Scale::AUTOMATIC), Scale::named)?;
     let axis = Axis { time, scale };
-    let can_map = source.plan.is_repeatable && source.plan.runs_in_time_order();
     let charting = async {
         source.ensure_table_if_unread().await?;
-        if let Some(max_age) = query.max_age.filter(|_| can_map)
-            && source.indexed.keys(source).await.is_none()
-            && let Some(segments) = counted_segments(source, maps, max_age).await?
-        {
-            return from_map(source, axis, &segments).await;
+        if source.plan.runs_in_time_order() {
+            if let Some(shared) = SharedMap::open(source, maps).await
+                && maps.charts_from_shared_map(shared.rows())
+                && let Some(Some((chart, all))) = source
+                    .in_time(from_shared_map(source, query, axis, &shared))
+                    .await?
+            {
+                return Ok((chart, all, true));
+            } else if let Some(private) = PrivateMap::open(source, maps, false).await
+                && let Some(segments) = private.counted_segments().await?
+            {
+                return from_map(source, axis, &segments).await;
+            }
         }
         from_rows(source, axis).await
     };
@@ -124,21 +131,42 @@ fn time_ranges<'c>(
     })
 }
 
-/// The query's map, counted as far as the budget allows. `None` if another request keeps it for
-/// half the budget, which leaves the other half for reading rows.
-async fn counted_segments(
+/// The shared map holds no times, so each bar is counted as a query of its own. Returns `None` if
+/// the map cannot count one, or if the bars between the first row and the last lack some rows.
+async fn from_shared_map(
     source: &Arc<Source>,
-    maps: &MapCache,
-    max_age: Duration,
-) -> Result<Option<Arc<Segments>>> {
-    let (slot, until) = (maps.shared_slot(source), source.halfway());
-    let Some(mut guard) = slot.lock(source, Instant::now(), max_age, until).await? else {
+    query: &Query,
+    axis: Axis<'_>,
+    map: &SharedMap,
+) -> Result<Option<(Chart, TimedRows)>> {
+    let mut ends = TimedRows::default();
+    for reverse in [false, true] {
+        let pace = Pace::passing(reverse, 1, source);
+        let note = |entry: Entry| ends = ends.and(TimedRows::one(axis.time.second_in(&entry.row)));
+        Merge::new(source, &Span::ALL, pace).take(1, note).await?;
+    }
+    if ends.dated < 2 {
         return Ok(None);
+    }
+    let (mut chart, layout) = (lay_out(ends, axis)?, &source.plan.layout);
+    let name = axis.time.field().name();
+    let count = |bar: &Bar| {
+        let within = format!("'{name}' >= '{}' and '{name}' < '{}'", bar.from, bar.before);
+        let query = query.clone().filter(within);
+        async move {
+            let plan = Plan::new(layout, &query).ok()?;
+            map.rows_of(source.beside(plan, &query).ok()?).await
+        }
     };
-    let total = guard.map().total(source).await;
-    let segments = guard.map().segments();
-    guard.release().await;
-    total.map(|_| Some(segments))
+    let counts = stream::iter(Vec::from_iter(chart.bars.iter().map(count)));
+    let counts: Vec<_> = counts.buffered(source.jobs).collect().await;
+    if counts.iter().copied().sum::<Option<u64>>() != Some(map.rows()) {
+        return Ok(None);
+    }
+    for (bar, rows) in chart.bars.iter_mut().zip(counts.into_iter().flatten()) {
+        bar.rows = rows;
+    }
+    Ok(Some((chart, ends)))
 }
 
 /// A segment whose times all lie in one bar is added unread. The others are read again.

@@ -152,31 +152,36 @@ impl Ranking {
     /// The stretch of the row that has `rank` rows before it, and the ranks of that stretch's rows.
     /// `None` past the last row.
     pub async fn stretch_of(&self, rank: u64) -> Result<Option<(KeyRange, Range<u64>)>> {
-        let mut before = 0;
-        let mut holds_rank = |range: &KeyRange, stored| {
-            let rows = self.rows_in(range, stored);
-            let holds = rank - before < rows;
-            before += if holds { 0 } else { rows };
-            holds
+        self.first_stretch(|_, ranks| rank < ranks.end).await
+    }
+
+    /// The first stretch whose places and ranks reach far enough.
+    pub async fn first_stretch(
+        &self,
+        reaches: impl Fn(&KeyRange, &Range<u64>) -> bool,
+    ) -> Result<Option<(KeyRange, Range<u64>)>> {
+        let mut ranks = 0..0;
+        let mut is_found = |range: &KeyRange, stored| {
+            ranks.end = ranks.start + self.rows_in(range, stored);
+            let is_found = reaches(range, &ranks);
+            ranks.start = if is_found { ranks.start } else { ranks.end };
+            is_found
         };
         let Some(part) = self
             .parts
             .iter()
-            .find(|part| holds_rank(&part.range, part.rows))
+            .find(|part| is_found(&part.range, part.rows))
         else {
             return Ok(None);
         };
         if part.leaf.is_empty() {
-            let rows = self.rows_in(&part.range, part.rows);
-            return Ok(Some((part.range.clone(), before..before + rows)));
+            return Ok(Some((part.range.clone(), ranks)));
         }
         let leaf = self.table.block(&self.id, &part.leaf).await?;
         let mut stretches = ranges_of(&leaf, part.range.end.clone())
             .into_iter()
             .zip(leaf);
-        let found = stretches.find(|(range, stretch)| holds_rank(range, stretch.rows));
-        let (range, stretch) = found.ok_or_else(damaged)?;
-        let rows = self.rows_in(&range, stretch.rows);
-        Ok(Some((range, before..before + rows)))
+        let found = stretches.find(|(range, stretch)| is_found(range, stretch.rows));
+        Ok(Some((found.ok_or_else(damaged)?.0, ranks)))
     }
 }

@@ -1,11 +1,12 @@
 //! The shared page map: totals and ranks in the table's own order, from bookmarks that
 //! `index build` stored. Where it cannot serve, the private map does, so it never warns.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use futures_util::future::{join, try_join};
+use futures_util::future::{BoxFuture, join, try_join};
 use hbpage_model::Result;
 use hbpage_model::plan::Plan;
 use hbpage_model::raw::{KeyRange, Projection, RangeSet};
@@ -14,52 +15,64 @@ use hbpage_store::changes::Listing;
 use super::ranking::{Ranking, Trust};
 use super::reader::MAX_LIVE_ROWS;
 use super::{IndexTable, is_within, note_time, usable_state};
-use crate::index::format::{Order, Placer, Stretch};
+use crate::index::format::{Order, Placer, State, Stretch};
 use crate::page::walk::Walked;
-use crate::rank::map::{MapCache, asked_ranges, selection_of};
-use crate::rank::tally::{Passed, out_of_budget};
+use crate::rank::Ranks;
+use crate::rank::map::{MapCache, Segments, asked_ranges, selection_of};
+use crate::rank::tally::{self, Passed, Tally, out_of_budget};
 use crate::scan::{Gap, Merge, Pace, Source, Span, Stop, position, rows_across};
 
-/// About a stretch's rows, so that one read counts it.
-const STRETCH_ROWS: u64 = 300;
+/// A sync cuts a stretch before it has this many rows, so one read of this size counts it.
+const LONGEST_STRETCH: u64 = 300;
 /// With more lanes than this, a stretch has too few rows in each to be worth a call.
 const FEW_LANES: usize = 8;
 
 pub(crate) struct SharedMap {
+    source: Arc<Source>,
+    stored: Arc<Stored>,
     ranking: Ranking,
+}
+
+/// The map as one request has read it.
+struct Stored {
+    table: IndexTable,
+    order: Order,
+    state: State,
+    root: Vec<Stretch>,
+    /// The places at which rows have changed since the last sync.
+    changed: RangeSet,
     /// What the query's keys start with in the map, and its gaps do not.
     prefix: Vec<u8>,
 }
 
 impl SharedMap {
-    /// `None` if the query is more than key ranges, or no map of that age can be read in time.
-    pub async fn open(source: &Arc<Source>, maps: &MapCache, max_age: Duration) -> Option<Self> {
+    /// `None` if the query is more than key ranges, or no map of its `max_age` can be read in time.
+    pub async fn open(source: &Arc<Source>, maps: &MapCache) -> Option<Self> {
+        let max_age = (source.max_age).filter(|age| source.uses_indexes && !age.is_zero())?;
         let table = IndexTable::new(
             source.backend.clone(),
             &source.plan.layout,
             source.progress.clone(),
         );
-        if max_age.is_zero() || maps.lacks_shared_map(&table.name) {
+        if maps.lacks_shared_map(&table.name) {
             return None;
         }
-        let map = Box::pin(Self::read(source, maps, &table, max_age));
+        let map = Box::pin(Self::read(source, maps, table, max_age));
         source.in_time(map).await.ok().flatten().flatten()
     }
 
     async fn read(
         source: &Arc<Source>,
         maps: &MapCache,
-        table: &IndexTable,
+        table: IndexTable,
         max_age: Duration,
     ) -> Result<Option<Self>> {
         let plan = &source.plan;
-        let Some((key_length, (order, wanted))) =
-            plan.regular_key_length().zip(part_of_order(plan))
-        else {
+        let Some((order, _)) = plan.regular_key_length().and_then(|_| part_of_order(plan)) else {
             return Ok(None);
         };
         // The clock is read meanwhile, as the next step needs it.
-        let (Ok(state), _) = join(usable_state(table, &order, source), source.backend.now()).await
+        let (Ok(state), _) = join(usable_state(&table, &order, source), source.backend.now()).await
         else {
             maps.note_shared_map(&table.name, false);
             return Ok(None);
@@ -79,6 +92,27 @@ impl SharedMap {
             Order::Buckets => (changed, plan.lanes[0].prefix.clone()),
             _ => (Placer::new(&plan.layout).unsalted(&changed), Vec::new()),
         };
+        let checked = state.checked();
+        let stored = Arc::new(Stored {
+            table,
+            order,
+            state,
+            root,
+            changed,
+            prefix,
+        });
+        let map = Self::of_query(source.clone(), stored).await?;
+        note_time(&source.freshness().as_of, map.as_ref().and(checked));
+        Ok(map)
+    }
+
+    /// Counts live where the stored counts do not hold for the query. `None` if that is too much.
+    async fn of_query(source: Arc<Source>, stored: Arc<Stored>) -> Result<Option<Self>> {
+        let (plan, Stored { table, state, .. }) = (&source.plan, &*stored);
+        let part = part_of_order(plan).filter(|(order, _)| order.name() == stored.order.name());
+        let Some((key_length, (_, wanted))) = plan.regular_key_length().zip(part) else {
+            return Ok(None);
+        };
         let takes_misfits = plan.layout.buckets().is_none()
             && plan.lanes[0].pushdown.is_empty()
             && plan.guard.is_idle();
@@ -88,7 +122,7 @@ impl SharedMap {
         };
         let trust = Trust {
             wanted: &wanted,
-            changed: &changed,
+            changed: &stored.changed,
             is_uniform: &is_uniform,
             // With no delimiter, a longer id's keys can fill whole stretches of the query's range.
             is_foreign: &|stretch| {
@@ -96,47 +130,46 @@ impl SharedMap {
                     .is_some_and(|length| ![0, length].contains(&(stretch.key_length as usize)))
             },
         };
-        let Some(ranking) = Ranking::read(table, &state, root, trust).await? else {
+        let Some(ranking) = Ranking::read(table, state, stored.root.clone(), trust).await? else {
             return Ok(None);
         };
-        let count = |range: KeyRange| count_rows(source, span_of(&prefix, &range)).boxed();
+        let count = |range| count_rows(&source, span_of(&stored.prefix, &range)).boxed();
         let ranking = ranking.count_live(count).await?;
-        note_time(
-            &source.indexed.freshness.as_of,
-            ranking.as_ref().and(state.checked()),
-        );
-        Ok(ranking.map(|ranking| Self { ranking, prefix }))
+        Ok(ranking.map(|ranking| Self {
+            source,
+            stored,
+            ranking,
+        }))
     }
 
-    pub fn total(&self) -> u64 {
+    pub fn rows(&self) -> u64 {
         self.ranking.total()
     }
 
-    /// The last bookmark that has no more than `rows` rows before it, going forward. `None` if a
-    /// sync has replaced the block that holds it.
-    pub async fn bookmark(&self, rows: u64) -> Option<Passed> {
-        Some(match self.ranking.stretch_of(rows).await.ok()? {
-            Some((stretch, ranks)) => Passed {
-                gap: gap_at(&self.prefix, &stretch.start),
-                rows: ranks.start,
-            },
-            None => Passed {
-                gap: Gap::End,
-                rows: self.total(),
-            },
-        })
+    /// The rows of a query that has some of this one's keys. `None` if the map cannot tell.
+    pub async fn rows_of(&self, narrower: Source) -> Option<u64> {
+        if narrower.plan.lanes.is_empty() {
+            return Some(0);
+        }
+        let map = Self::of_query(Arc::new(narrower), self.stored.clone());
+        Some(map.await.ok()??.rows())
+    }
+
+    /// The bookmark, going forward, at which the first stretch that `reaches` far enough starts.
+    /// `None` if a sync has replaced the block that holds it.
+    async fn bookmark(&self, reaches: impl Fn(&KeyRange, &Range<u64>) -> bool) -> Option<Passed> {
+        let (gap, rows) = match self.ranking.first_stretch(reaches).await.ok()? {
+            Some((stretch, ranks)) => (gap_at(&self.stored.prefix, &stretch.start), ranks.start),
+            None => (Gap::End, self.rows()),
+        };
+        Some(Passed { gap, rows })
     }
 
     /// The page after `offset` rows, read across the buckets. `None` if those are few, and so are
     /// better read side by side, or if the rows are not where the map has them.
-    pub async fn page(
-        &self,
-        source: &Source,
-        offset: u64,
-        size: u64,
-        reverse: bool,
-    ) -> Result<Option<Walked>> {
-        let (total, end) = (self.total(), offset.saturating_add(size).min(self.total()));
+    async fn page_across(&self, offset: u64, size: u64, reverse: bool) -> Result<Option<Walked>> {
+        let (source, total) = (&self.source, self.rows());
+        let end = offset.saturating_add(size).min(total);
         if source.plan.lanes.len() <= FEW_LANES || offset >= end {
             return Ok(None);
         }
@@ -151,10 +184,10 @@ impl SharedMap {
         else {
             return Ok(None);
         };
-        if last.end - first.start > size + 2 * STRETCH_ROWS {
+        if last.end - first.start > size + 2 * LONGEST_STRETCH {
             return Ok(None);
         }
-        let span = span_of(&self.prefix, &KeyRange::new(low.start, high.end));
+        let span = span_of(&self.stored.prefix, &KeyRange::new(low.start, high.end));
         let keys = rows_across(source, &span, &Projection::Keys).await?;
         if keys.len() as u64 != last.end - first.start {
             return Ok(None);
@@ -179,6 +212,54 @@ impl SharedMap {
             rows: rows.into_iter().map(|(_, row)| row).collect(),
             partial: false,
         }))
+    }
+}
+
+impl Ranks for SharedMap {
+    fn total(&self) -> BoxFuture<'_, Result<Tally>> {
+        let rows = self.rows();
+        Box::pin(async move { Ok(Tally { rows, exact: true }) })
+    }
+
+    fn approach(&self, offset: u64, reverse: bool) -> BoxFuture<'_, Result<Passed>> {
+        Box::pin(async move {
+            let total = self.rows();
+            let rank = if reverse {
+                total.saturating_sub(offset)
+            } else {
+                offset
+            };
+            match self.bookmark(|_, ranks| rank < ranks.end).await {
+                Some(bookmark) if reverse => {
+                    tally::pass_from_end(&self.source, bookmark, total, offset).await
+                }
+                bookmark => Ok(bookmark.unwrap_or(Passed::none(reverse))),
+            }
+        })
+    }
+
+    fn rows_passed(&self, gap: Gap, reverse: bool) -> BoxFuture<'_, Result<Tally>> {
+        Box::pin(async move {
+            let ends_past_gap =
+                |places: &KeyRange, _: &_| span_of(&self.stored.prefix, places).high > gap;
+            if let Some(Passed { gap: low, rows }) = self.bookmark(ends_past_gap).await {
+                let high = gap.clone();
+                if let Ok(more) = count_rows(&self.source, Span { low, high }).await {
+                    let before = rows + more;
+                    let rows = if reverse {
+                        self.rows().saturating_sub(before)
+                    } else {
+                        before
+                    };
+                    return Ok(Tally { rows, exact: true });
+                }
+            }
+            tally::passed_in_key_order(&self.source, &Segments::unknown(), gap, reverse).await
+        })
+    }
+
+    fn page(&self, offset: u64, size: u64, reverse: bool) -> BoxFuture<'_, Result<Option<Walked>>> {
+        Box::pin(self.page_across(offset, size, reverse))
     }
 }
 
@@ -227,7 +308,7 @@ async fn count_rows(source: &Arc<Source>, span: Span) -> Result<u64> {
         return Ok(rows_across(source, &span, &Projection::Keys).await?.len() as u64);
     }
     let (mut merge, mut rows) = (
-        Merge::new(source, &span, Pace::passing(false, STRETCH_ROWS, source)),
+        Merge::new(source, &span, Pace::passing(false, LONGEST_STRETCH, source)),
         0,
     );
     match merge.take(u64::MAX, |_| rows += 1).await? {

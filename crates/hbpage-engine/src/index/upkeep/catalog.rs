@@ -299,9 +299,19 @@ impl Catalog<'_> {
     pub async fn build(&self, options: &Options) -> Result<Vec<Report>> {
         let (table, orders) = (self.table(options), self.chosen(options, true)?);
         self.create(&table).await?;
-        let mut reports = Vec::new();
+        let (mut reports, mut surveyed) = (Vec::new(), None);
         for order in orders {
-            reports.extend(self.run(&table, order, Work::Build, options).await?);
+            let build = self.run(
+                &table,
+                order.clone(),
+                Work::Build,
+                options,
+                surveyed.as_ref(),
+            );
+            reports.extend(build.await?);
+            surveyed = Some(table.state(order.name()).await?).filter(|state| {
+                state.definition == order.definition(self.layout) && state.proves_no_expiry()
+            });
         }
         self.maps.note_shared_map(&table.name, true);
         Ok(reports)
@@ -358,7 +368,7 @@ impl Catalog<'_> {
         checking.await.unwrap_or(Ok(()))?;
         let mut outcomes = Vec::new();
         for order in built {
-            outcomes.push(self.run(&table, order, work, options).await);
+            outcomes.push(self.run(&table, order, work, options, None).await);
         }
         outcomes.into_iter().filter_map(Result::transpose).collect()
     }
@@ -423,12 +433,14 @@ impl Catalog<'_> {
         order: Order,
         work: Work,
         options: &Options,
+        surveyed: Option<&format::State>,
     ) -> Result<Option<Report>> {
         let name = order.name().to_owned();
         let Some(lease) = self.lease(table, &name, options).await? else {
             return options.recheck.map(|_| None).ok_or_else(|| busy(&name));
         };
-        let job = Job::new(self.layout, table, order, &lease, options);
+        let mut job = Job::new(self.layout, table, order, &lease, options);
+        job.surveyed = surveyed;
         let report = lease.keep_during(Box::pin(job.run(work))).await;
         lease.release().await;
         report

@@ -51,6 +51,9 @@ pub(crate) struct Job<'a> {
     /// The ID in the keys of its rows.
     pub id: Vec<u8>,
     pub report: Report,
+    /// Set while a build may skip the survey: the state of another index, which vouches that no row
+    /// can expire unless it has changed since that state's token.
+    pub surveyed: Option<&'a State>,
     options: &'a Options,
     rate: Option<RateLimit>,
     /// Rows read since the rate was last held to.
@@ -74,6 +77,7 @@ impl<'a> Job<'a> {
             placer: Placer::new(layout),
             rate: options.max_rate.map(RateLimit::new),
             unpaced: 0,
+            surveyed: None,
             layout,
             table,
             order,
@@ -88,6 +92,10 @@ impl<'a> Job<'a> {
 
     pub fn has_entries(&self) -> bool {
         matches!(self.order, Order::Values(_))
+    }
+
+    pub fn needs_survey(&self) -> bool {
+        self.surveyed.is_none() && self.table.backend.change_log().has_expiry()
     }
 
     pub fn scan(&self, plan: Plan, projection: Projection) -> Result<Scan> {
@@ -184,6 +192,7 @@ impl<'a> Job<'a> {
                 format!("the index {name} has been dropped"),
             ));
         }
+        self.surveyed = self.surveyed.filter(|_| !is_current);
         if !is_current {
             self.begin().await?;
         }
@@ -195,6 +204,7 @@ impl<'a> Job<'a> {
             self.finish_journal().await?;
         }
         self.fill().await?;
+        self.surveyed = None;
         self.upgrade().await?;
 
         let period = self.options.recheck.filter(|_| work == Work::Sync);
@@ -228,13 +238,13 @@ impl<'a> Job<'a> {
         purge(self.table, self.lease).await?;
         let at = now(self.table).await?;
         let (rows, listing) = (self.rows(RangeSet::all()), self.listing(Renewal::Careful));
-        let token = self
-            .table
-            .backend
-            .change_log()
-            .changes(&rows, &[], listing)
-            .await?
-            .token;
+        let (token, synced) = match self.surveyed {
+            Some(other) => (other.token.clone(), other.synced),
+            None => {
+                let changes = self.table.backend.change_log().changes(&rows, &[], listing);
+                (changes.await?.token, at)
+            }
+        };
         let begun = State {
             phase: if self.has_entries() {
                 Phase::Filling
@@ -250,7 +260,7 @@ impl<'a> Job<'a> {
             strict_fields: self.order.strict_fields(self.layout),
             checks: Check::of_all(at),
             token,
-            synced: at,
+            synced,
             ..State::default()
         };
         let begin = |state: &mut State| {
@@ -287,7 +297,7 @@ impl<'a> Job<'a> {
             state = self.lease.update(count).await?;
         }
         if state.phase() == Phase::Counting {
-            if !self.has_entries() && self.table.backend.change_log().has_expiry() {
+            if !self.has_entries() && self.needs_survey() {
                 (self.schedule(&RangeSet::all(), u64::MAX, &mut Obsolete::new())).await?;
             }
             self.count_afresh().await?;

@@ -126,7 +126,7 @@ impl Job<'_> {
         mut obsolete: Obsolete,
     ) -> Result<Option<Vec<u8>>> {
         let mut reached = None;
-        if self.table.backend.change_log().has_expiry() {
+        if self.needs_survey() {
             reached = self.schedule(keys, limit, &mut obsolete).await?;
             limit = u64::MAX;
         }

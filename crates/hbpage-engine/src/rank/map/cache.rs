@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
@@ -13,12 +15,13 @@ use hbpage_store::changes::Cause;
 
 use super::PageMap;
 use super::file::MapFile;
-use super::refresh::Coverage;
+use super::refresh::SelectedKeys;
 use crate::locked;
 use crate::page::digest;
 use crate::scan::Source;
 
 const DEFAULT_STRIDE: u64 = 128;
+const STRIDES_A_CHART: u64 = 400;
 const MAX_BYTES: usize = 64 << 20;
 const MAX_MAPS: usize = 4096;
 /// How long past its budget a request may spend on asking what has changed. A new process must
@@ -38,29 +41,31 @@ pub struct MapCache {
     slots: Arc<Slots>,
     /// When each index table was last found to hold no shared page map.
     unshared: Mutex<HashMap<Arc<str>, Instant>>,
+    /// What charts from shared page maps have cost so far, in rows read.
+    charted_rows: AtomicU64,
 }
 
 /// The place of one query's map.
-pub(crate) struct MapSlot {
+pub(super) struct MapSlot {
     /// `None` for a map that serves one request, and so need not follow changes.
-    shared: Option<Shared>,
+    kept: Option<Kept>,
     /// Held while counting, so that others wait for that count and do not start their own.
     state: tokio::sync::Mutex<State>,
 }
 
 /// What a map that outlives its request needs.
-struct Shared {
+struct Kept {
     id: Id,
     /// The same for queries that differ only in their key ranges.
     family: Id,
-    coverage: Arc<Coverage>,
+    selected: Arc<SelectedKeys>,
     directory: Option<PathBuf>,
     stride: u64,
     all_slots: Weak<Slots>,
     posted: Mutex<Posted>,
 }
 
-/// The map as its last user left it, which others may see without waiting for its next one.
+/// A copy of the map as the last request left it. Others can read it while the map is locked.
 #[derive(Default)]
 struct Posted {
     bytes: usize,
@@ -84,6 +89,7 @@ impl MapCache {
             stride: stride.unwrap_or(DEFAULT_STRIDE).clamp(1, 1 << 32),
             slots: Arc::default(),
             unshared: Mutex::default(),
+            charted_rows: AtomicU64::default(),
         }
     }
 
@@ -98,7 +104,18 @@ impl MapCache {
         unshared.extend((!is_there).then(|| (table.clone(), Instant::now())));
     }
 
-    pub(crate) fn private_slot(&self) -> Arc<MapSlot> {
+    /// Whether to chart this many rows from the shared page map. That reads around each bar's edges
+    /// every time, while a private map reads all the rows once and then next to none. So the shared
+    /// map serves until its charts have cost as much as that one count would.
+    pub(crate) fn charts_from_shared_map(&self, rows: u64) -> bool {
+        let spend = |spent| Some(spent + STRIDES_A_CHART * self.stride).filter(|all| *all < rows);
+        self.charted_rows
+            .fetch_update(Relaxed, Relaxed, spend)
+            .is_ok()
+    }
+
+    /// For a map that serves one request.
+    pub(super) fn transient_slot(&self) -> Arc<MapSlot> {
         let map = PageMap {
             notes_times: false,
             ..PageMap::new(Arc::default(), self.stride, 0)
@@ -106,7 +123,8 @@ impl MapCache {
         MapSlot::new(None, map)
     }
 
-    pub(crate) fn shared_slot(&self, source: &Source) -> Arc<MapSlot> {
+    /// For the map that all requests with this query use.
+    pub(super) fn kept_slot(&self, source: &Source) -> Arc<MapSlot> {
         let layout = &source.plan.layout;
         let definition = layout.definition() + &layout.strict_by_default(0..layout.fields().len());
         // The guard decides which keys a map notes as doubtful.
@@ -114,17 +132,17 @@ impl MapCache {
         let definition = format!("{definition} {:?}{guard}", layout.stamps());
         let id = digest(&[layout.table(), &definition, &source.plan.spelling]);
         let new_slot = || {
-            let shared = Shared {
+            let kept = Kept {
                 id,
                 family: digest(&[layout.table(), &definition, &source.plan.remainder()]),
-                coverage: Arc::new(Coverage::of(&source.plan)),
+                selected: Arc::new(SelectedKeys::of(&source.plan)),
                 directory: self.directory.clone(),
                 stride: self.stride,
                 all_slots: Arc::downgrade(&self.slots),
                 posted: Mutex::default(),
             };
-            let map = PageMap::new(shared.coverage.clone(), self.stride, 0);
-            (MapSlot::new(Some(shared), map), Instant::now())
+            let map = PageMap::new(kept.selected.clone(), self.stride, 0);
+            (MapSlot::new(Some(kept), map), Instant::now())
         };
         let mut slots = locked(&self.slots);
         let (slot, used) = slots.entry(id).or_insert_with(new_slot);
@@ -132,7 +150,7 @@ impl MapCache {
         let slot = slot.clone();
 
         let posted = |slot: &MapSlot| {
-            let posted = slot.shared.as_ref().map(Shared::posted);
+            let posted = slot.kept.as_ref().map(Kept::posted);
             posted.map_or((0, false), |posted| (posted.bytes, posted.is_copy))
         };
         let mut total: usize = slots.values().map(|(slot, _)| posted(slot).0).sum();
@@ -148,7 +166,7 @@ impl MapCache {
     }
 }
 
-impl Shared {
+impl Kept {
     fn posted(&self) -> MutexGuard<'_, Posted> {
         locked(&self.posted)
     }
@@ -159,46 +177,45 @@ impl Shared {
             return HashMap::new();
         };
         let slots = locked(&slots);
-        (slots.values().filter_map(|(slot, _)| slot.shared.as_ref()))
+        (slots.values().filter_map(|(slot, _)| slot.kept.as_ref()))
             .filter(|other| other.family == self.family && other.id != self.id)
-            .filter(|other| other.coverage.overlaps(&self.coverage))
+            .filter(|other| other.selected.overlaps(&self.selected))
             .filter_map(|other| Some((other.id, other.posted().lendable.clone()?)))
             .collect()
     }
 }
 
 /// One request's turn with a map.
-pub(crate) struct MapGuard<'s> {
-    shared: Option<&'s Shared>,
+pub(super) struct MapGuard<'s> {
+    kept: Option<&'s Kept>,
     state: tokio::sync::MutexGuard<'s, State>,
 }
 
 impl MapSlot {
-    fn new(shared: Option<Shared>, map: PageMap) -> Arc<Self> {
+    fn new(kept: Option<Kept>, map: PageMap) -> Arc<Self> {
         let state = tokio::sync::Mutex::new(State {
             map,
             asked_at: None,
             file: None,
         });
-        Arc::new(Self { shared, state })
+        Arc::new(Self { kept, state })
     }
 
-    /// The map, no older than `max_age` and knowing of all changes before `arrived`. `None` if
-    /// another request has it `until` then, or the budget runs out before the changes are known.
+    /// Returns the map, no older than the request's `max_age`, with every change that was made before
+    /// the request arrived. Returns `None` if another request still holds the map at `until`, or if
+    /// the budget runs out before the store has said what changed.
     pub async fn lock(
         &self,
         source: &Source,
-        arrived: Instant,
-        max_age: Duration,
         until: Option<Instant>,
     ) -> Result<Option<MapGuard<'_>>> {
         let Some(mut state) = before(until, self.state.lock()).await else {
             return Ok(None);
         };
-        if let Some(shared) = &self.shared {
+        if let Some(kept) = &self.kept {
             // The last holder may have been cancelled before its release.
             state.map.reopen_withheld();
-            let update = state.bring_up_to_date(shared, source, arrived, max_age);
+            let update = state.bring_up_to_date(kept, source);
             let limit = source.deadline.map(|deadline| deadline + CATCH_UP_GRACE);
             if before(limit, update).await.transpose()?.is_none() {
                 source.progress.warn(
@@ -207,10 +224,10 @@ impl MapSlot {
                 );
                 return Ok(None);
             }
-            shared.posted().rows = state.map.counted().rows;
+            kept.posted().rows = state.map.counted().rows;
         }
         Ok(Some(MapGuard {
-            shared: self.shared.as_ref(),
+            kept: self.kept.as_ref(),
             state,
         }))
     }
@@ -218,7 +235,7 @@ impl MapSlot {
     /// How many rows the map had counted when its present holder took it. `None` if it is free.
     pub fn rows_known_to_holder(&self) -> Option<u64> {
         let is_held = self.state.try_lock().is_err();
-        (self.shared.as_ref().filter(|_| is_held)).map(|shared| shared.posted().rows)
+        (self.kept.as_ref().filter(|_| is_held)).map(|kept| kept.posted().rows)
     }
 }
 
@@ -231,20 +248,15 @@ async fn before<T>(limit: Option<Instant>, work: impl Future<Output = T>) -> Opt
 }
 
 impl State {
-    async fn bring_up_to_date(
-        &mut self,
-        shared: &Shared,
-        source: &Source,
-        arrived: Instant,
-        max_age: Duration,
-    ) -> Result<()> {
-        let (now, file) = (source.backend.now(), self.find_file(shared, source));
+    async fn bring_up_to_date(&mut self, kept: &Kept, source: &Source) -> Result<()> {
+        let (arrived, max_age) = (source.arrived, source.max_age.unwrap_or_default());
+        let (now, file) = (source.backend.now(), self.find_file(kept, source));
         let (now, file, may_see_otherwise) = join3(now, file, source.may_see_otherwise()).await;
         if may_see_otherwise? {
             let cause = Cause::HiddenCells;
             source.freshness().note_live(&[(KeyRange::all(), cause)]);
             (source.progress).warn(&format!("no page map is kept: {cause}"));
-            self.map = PageMap::new(shared.coverage.clone(), shared.stride, now.unwrap_or(0));
+            self.map = PageMap::new(kept.selected.clone(), kept.stride, now.unwrap_or(0));
             return Ok(());
         }
         // A map that began after the request did is as fresh as it can be. Two processes may read
@@ -258,17 +270,17 @@ impl State {
         // The store's clock is read too coarsely to tell that another map is older than zero.
         let reuses = !max_age.is_zero();
         let mut lenders = match reuses {
-            true => shared.lenders(),
+            true => kept.lenders(),
             false => HashMap::new(),
         };
         if let Some(file) = file? {
             if reuses {
-                let (file, coverage) = (file.clone(), shared.coverage.clone());
+                let (file, selected) = (file.clone(), kept.selected.clone());
                 let in_memory = lenders.keys().copied().collect();
-                let load = move || file.load_family(&coverage, &in_memory, is_young);
+                let load = move || file.load_family(&selected, &in_memory, is_young);
                 lenders.extend(tokio::task::spawn_blocking(load).await?);
             }
-            if let Some(saved) = lenders.remove(&shared.id) {
+            if let Some(saved) = lenders.remove(&kept.id) {
                 self.map = saved;
             }
             self.file = Some(file);
@@ -276,7 +288,7 @@ impl State {
 
         let now = now.unwrap_or_else(|| jiff::Timestamp::now().as_millisecond());
         if !is_young(self.map.counted_at) {
-            self.map = PageMap::new(shared.coverage.clone(), shared.stride, now);
+            self.map = PageMap::new(kept.selected.clone(), kept.stride, now);
             self.asked_at = None;
         }
         if self.asked_at.is_none_or(|asked_at| asked_at < arrived) {
@@ -289,15 +301,15 @@ impl State {
     }
 
     /// The map's file, if maps are kept on disk and this one has not been looked for there yet.
-    async fn find_file(&self, shared: &Shared, source: &Source) -> Result<Option<MapFile>> {
-        let (Some(directory), None) = (&shared.directory, &self.file) else {
+    async fn find_file(&self, kept: &Kept, source: &Source) -> Result<Option<MapFile>> {
+        let (Some(directory), None) = (&kept.directory, &self.file) else {
             return Ok(None);
         };
         let identity = source.backend.identity().await?;
         Ok(Some(MapFile {
             directory: directory.clone(),
-            family: digest(&[&identity, &format!("{:?}", shared.family)]),
-            id: shared.id,
+            family: digest(&[&identity, &format!("{:?}", kept.family)]),
+            id: kept.id,
         }))
     }
 }
@@ -309,11 +321,11 @@ impl MapGuard<'_> {
 
     /// Ends the turn, and saves what it has counted.
     pub async fn release(mut self) {
-        let Some(shared) = self.shared else { return };
+        let Some(kept) = self.kept else { return };
         let State { map, file, .. } = &mut *self.state;
         map.reopen_withheld();
         let is_kept = !map.is_copy && !map.token.is_empty();
-        *shared.posted() = Posted {
+        *kept.posted() = Posted {
             rows: map.counted().rows,
             bytes: map.bytes(),
             is_copy: map.is_copy,
@@ -346,11 +358,11 @@ async fn the_least_recently_used_idle_maps_make_room() {
     let cache = MapCache::new(None, None);
     let slot = |user: &str| {
         let query = hbpage_model::Query::new().eq("user", user);
-        cache.shared_slot(&table.source(&query).unwrap())
+        cache.kept_slot(&table.source(&query).unwrap())
     };
     let sized = |user| {
         let slot = slot(user);
-        slot.shared.as_ref().unwrap().posted().bytes = MAX_BYTES / 3;
+        slot.kept.as_ref().unwrap().posted().bytes = MAX_BYTES / 3;
         Arc::downgrade(&slot)
     };
     let maps = ["busy", "old", "used again", "new"].map(|user| {

@@ -28,7 +28,7 @@ impl PageMap {
 
     /// Takes over the expiries that may concern a loan.
     pub(super) fn borrow_expiries(&mut self, source: &Source, lender: &PageMap) {
-        let own = &self.coverage.keys;
+        let own = &self.selected.keys;
         let concerns = |it: &&Expiry| {
             !own.overlapping(&source.plan.layout.read_keys(&it.keys))
                 .is_empty()

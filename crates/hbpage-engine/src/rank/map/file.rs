@@ -23,7 +23,7 @@ use hbpage_store::expiry::Expiry;
 
 use super::PageMap;
 use super::cache::Id;
-use super::refresh::Coverage;
+use super::refresh::SelectedKeys;
 use super::segments::{Contents, Segment, Segments};
 use crate::scan::{Expiries, Gap, TimedRows};
 
@@ -57,17 +57,17 @@ impl MapFile {
             .join(format!("{prefix}{id:032x}.{EXTENSION}"))
     }
 
-    /// The saved maps of the family, this one included, that are young and overlap `coverage`.
+    /// The saved maps of the family, this one included, that are young and overlap `selected`.
     pub fn load_family(
         &self,
-        coverage: &Coverage,
+        selected: &SelectedKeys,
         except: &HashSet<Id>,
         is_young: impl Fn(i64) -> bool,
     ) -> Vec<(Id, PageMap)> {
         let prefix = self.name_prefix();
         let is_wanted = |counted_at, keys| {
             let strays = RangeSet::none();
-            is_young(counted_at) && coverage.overlaps(&Coverage { keys, strays })
+            is_young(counted_at) && selected.overlaps(&SelectedKeys { keys, strays })
         };
         let load = |entry: std::fs::DirEntry| {
             let name = entry.file_name();
@@ -109,8 +109,8 @@ impl MapFile {
 
     pub fn encode(&self, map: &PageMap) -> Vec<u8> {
         let mut bytes = [MAGIC, &self.family, &self.id, &map.counted_at.to_be_bytes()].concat();
-        put_ranges(&map.coverage.keys, &mut bytes);
-        put_ranges(&map.coverage.strays, &mut bytes);
+        put_ranges(&map.selected.keys, &mut bytes);
+        put_ranges(&map.selected.strays, &mut bytes);
         bytes.extend(map.renewed_at.to_be_bytes());
         bytes.extend(map.stride.to_be_bytes());
         put_bytes(&map.token, &mut bytes);
@@ -203,7 +203,7 @@ impl MapFile {
             expiries,
             segments: Arc::new(Segments(segments)),
             is_saved: true,
-            ..PageMap::new(Arc::new(Coverage { keys, strays }), stride, counted_at)
+            ..PageMap::new(Arc::new(SelectedKeys { keys, strays }), stride, counted_at)
         })
     }
 }
@@ -287,7 +287,7 @@ mod tests {
             (at(b"b\0"), Contents::Unknown),
         ];
         let segments = segments.map(|(start, contents)| Segment { start, contents });
-        let coverage = Coverage {
+        let selected = SelectedKeys {
             keys: KeyRange::new(*b"a", None).into(),
             strays: KeyRange::below(*b"0").into(),
         };
@@ -302,7 +302,7 @@ mod tests {
             }])),
             segments: Arc::new(Segments(segments.into())),
             is_saved: true,
-            ..PageMap::new(Arc::new(coverage), 8, 5)
+            ..PageMap::new(Arc::new(selected), 8, 5)
         }
     }
 

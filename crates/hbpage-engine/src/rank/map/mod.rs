@@ -1,4 +1,5 @@
-//! The page map: bookmarks that counts and jumps leave, so that later ones read only what changed.
+//! The private page map: bookmarks that counts and jumps leave, so that later ones read only what
+//! has changed.
 //!
 //! It is a list of segments that tile the query's order, each with its number of rows. It serves
 //! both directions and every page size. A segment that was never counted, or has been written to,
@@ -11,9 +12,10 @@ mod cache;
 mod counting;
 mod expiring;
 mod file;
-mod ranks;
+mod private;
 mod refresh;
 mod segments;
+mod totals;
 
 use std::sync::Arc;
 
@@ -26,12 +28,12 @@ use hbpage_model::Result;
 use hbpage_model::plan::KeyGuard;
 use hbpage_model::raw::KeyRange;
 use hbpage_store::expiry::Expiry;
-use ranks::Ranks;
-use refresh::Coverage;
+use refresh::SelectedKeys;
 use segments::{Contents, Segment};
+use totals::RunningTotals;
 
 pub use cache::MapCache;
-pub(crate) use cache::{MapGuard, MapSlot};
+pub(crate) use private::PrivateMap;
 pub(crate) use refresh::{asked_ranges, selection_of};
 pub(crate) use segments::Segments;
 
@@ -44,7 +46,7 @@ const COSTLY_STRIDES: u64 = 16;
 /// It is cheap to clone. Times are in milliseconds since 1970, by the store's clock.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PageMap {
-    coverage: Arc<Coverage>,
+    selected: Arc<SelectedKeys>,
     /// When its oldest part was counted.
     counted_at: i64,
     /// When it was begun, or last took over counts that were made afresh.
@@ -57,7 +59,7 @@ pub(crate) struct PageMap {
     stride: u64,
     segments: Arc<Segments>,
     /// Kept while every segment is exact, so that a use costs no walk over them all.
-    ranks: Option<Arc<Ranks>>,
+    ranks: Option<Arc<RunningTotals>>,
     /// Whether counts note times and doubtful keys, for charts and borrowers. A map that serves one page does not.
     notes_times: bool,
     /// Whether nearly all of it is borrowed from one map. Such a map is quickly made again, so it
@@ -69,9 +71,9 @@ pub(crate) struct PageMap {
 }
 
 impl PageMap {
-    fn new(coverage: Arc<Coverage>, stride: u64, now: i64) -> Self {
+    fn new(selected: Arc<SelectedKeys>, stride: u64, now: i64) -> Self {
         Self {
-            coverage,
+            selected,
             counted_at: now,
             renewed_at: now,
             token: Vec::new(),
@@ -116,14 +118,15 @@ impl PageMap {
         self.ranks.is_none() && self.segments.iter().any(Segment::is_unknown)
     }
 
-    fn ranks(&mut self) -> Option<&Ranks> {
-        self.ranks = (self.ranks.take()).or_else(|| Ranks::of(&self.segments).map(Arc::new));
+    fn ranks(&mut self) -> Option<&RunningTotals> {
+        self.ranks =
+            (self.ranks.take()).or_else(|| RunningTotals::of(&self.segments).map(Arc::new));
         self.ranks.as_deref()
     }
 
     /// `None` while any segment is still to be counted.
     pub fn known_total(&mut self) -> Option<u64> {
-        self.ranks().map(Ranks::total)
+        self.ranks().map(RunningTotals::total)
     }
 
     pub async fn total(&mut self, source: &Arc<Source>) -> Result<Tally> {
@@ -154,7 +157,7 @@ impl PageMap {
             Contents::Stale(rows) => Some(rows),
             Contents::Unknown => None,
         });
-        (self.ranks.as_deref().map(Ranks::total)).or_else(|| rows.sum())
+        (self.ranks.as_deref().map(RunningTotals::total)).or_else(|| rows.sum())
     }
 
     fn counted(&mut self) -> Tally {
@@ -314,7 +317,7 @@ impl PageMap {
             Gap::At { key, .. } => key.len(),
             _ => 0,
         };
-        let ranges = self.coverage.keys.ranges();
+        let ranges = self.selected.keys.ranges();
         let bound_bytes = ranges.last().map_or(0, |range| 2 * range.start.len());
         size_of::<Self>()
             + self.token.len()

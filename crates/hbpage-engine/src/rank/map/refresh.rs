@@ -5,6 +5,7 @@
 //! mapped history counts only its two edges, and a wider one only what it adds.
 
 use std::cmp::Reverse;
+use std::slice::Iter;
 use std::sync::Arc;
 
 use hbpage_model::Result;
@@ -26,13 +27,13 @@ const MAX_ASKED_RANGES: usize = 8;
 
 /// The keys that a query selects.
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Coverage {
+pub(super) struct SelectedKeys {
     pub keys: RangeSet,
     /// Those of a salted table that are in no bucket. They are not among `keys`.
     pub strays: RangeSet,
 }
 
-impl Coverage {
+impl SelectedKeys {
     pub fn of(plan: &Plan) -> Self {
         let ranges = |strays| {
             let lanes = (plan.lanes.iter()).filter(|lane| plan.holds_strays(lane) == strays);
@@ -54,6 +55,14 @@ impl Coverage {
     }
 }
 
+/// Segments that another map has counted, as of its own token.
+struct Loan<'l> {
+    lender: &'l PageMap,
+    segments: Segments,
+    /// The keys in no bucket that either query selects.
+    strays: RangeSet,
+}
+
 impl PageMap {
     /// Afterward the map knows of every change made before this call. `now` is the store's time.
     /// If the call is given up midway, the map is still right as of its token.
@@ -68,76 +77,99 @@ impl PageMap {
         let renewed_at = self.renewed_at;
         let prevails = |lender: &&PageMap| lender.counted_at > renewed_at && lender.is_complete();
         for lender in lenders.iter().filter(prevails) {
-            let spans = spans_of(&source.plan, &lender.coverage.keys);
+            let spans = spans_of(&source.plan, &lender.selected.keys);
             self.renewed_at = self.renewed_at.max(lender.counted_at);
             self.invalidate(now, |segments| segments.forget(&spans));
         }
 
-        // An empty map has nothing to ask, and can take its token from the first loan.
+        // An empty map has no counts to invalidate, so it skips the check for changes and adopts the
+        // token that comes with its first loan. A loan with strays needs the token beforehand.
         let is_empty = self.token.is_empty() && self.segments.iter().all(|s| s.is_unknown());
-        let mut has_asked = false;
-        if !is_empty {
-            has_asked = true;
+        let mut lenders = lenders.iter();
+        let mut first = is_empty
+            .then(|| self.next_loan(source, &mut lenders))
+            .flatten();
+        let adopts_token = first.as_ref().is_some_and(|loan| loan.strays.is_empty());
+        if !adopts_token {
             self.catch_up(source, now).await?;
         }
-        let mut loans = 0;
-        for lender in &lenders {
-            if loans == MAX_LENDERS || !self.has_unknown() {
+        for turn in 0..MAX_LENDERS {
+            let Some(loan) = first
+                .take()
+                .or_else(|| self.next_loan(source, &mut lenders))
+            else {
                 break;
+            };
+            if self.accept(source, loan, adopts_token && turn == 0).await? {
+                self.is_copy = turn == 0 && (is_empty || self.is_copy);
             }
-            let mut barred = self.segments.known_spans();
-            let (own, other) = (&self.coverage.keys, &lender.coverage.keys);
-            let differing = own.minus(other).union(&other.minus(own));
-            barred.extend(spans_of(&source.plan, &differing));
-            let mut loan = lender.segments.outside(barred);
-            if !source.plan.guard.is_idle() {
-                loan.forget_doubtful();
-            }
-            if !loan.has_exact() {
-                continue;
-            }
-
-            // Whether a stray matches can depend on any condition, so a segment that holds one is
-            // not lent. They are listed after this map's token is issued and before the lender's
-            // changes are asked for, so that none comes or goes unseen.
-            let strays = self.coverage.strays.union(&lender.coverage.strays);
-            if !strays.is_empty() {
-                if !std::mem::replace(&mut has_asked, true) {
-                    self.catch_up(source, now).await?;
-                }
-                loan.forget(&spans_behind(&[], &existing(source, &strays).await?));
-            }
-            let mut asked = asked_ranges(&source.plan);
-            if has_asked {
-                let lent = lender
-                    .coverage
-                    .keys
-                    .hull_within(&KeyRange::all())
-                    .into_iter()
-                    .collect();
-                asked = asked.intersect(&lent).union(&strays);
-            }
-            let changes = ask(source, asked, lender, !has_asked).await?;
-            let changed = changes.ranges.intersect(&self.coverage.keys);
-            loan.mark_stale(&spans_of(&source.plan, &changed));
-            loan.mark_stale(&spans_behind(&[], &changes.ranges.intersect(&strays)));
-            if !std::mem::replace(&mut has_asked, true) {
-                self.token = changes.token;
-            }
-            if loan.has_exact() {
-                self.counted_at = self.counted_at.min(lender.counted_at);
-                self.edit().fill_from(loan);
-                self.borrow_expiries(source, lender);
-                self.is_copy = loans == 0 && (is_empty || self.is_copy);
-            }
-            loans += 1;
-        }
-        if !has_asked {
-            self.catch_up(source, now).await?;
         }
         let expired = self.take_expired(source).await?;
         self.mark_stale(source, &expired, now);
         Ok(())
+    }
+
+    /// What the next lender has counted that this map lacks, where both select the same keys.
+    fn next_loan<'l>(&self, source: &Source, lenders: &mut Iter<'l, PageMap>) -> Option<Loan<'l>> {
+        lenders
+            .take_while(|_| self.has_unknown())
+            .find_map(|lender| {
+                let (own, other) = (&self.selected.keys, &lender.selected.keys);
+                let mut barred = self.segments.known_spans();
+                barred.extend(spans_of(
+                    &source.plan,
+                    &own.minus(other).union(&other.minus(own)),
+                ));
+                let mut segments = lender.segments.outside(barred);
+                if !source.plan.guard.is_idle() {
+                    segments.forget_doubtful();
+                }
+                let strays = self.selected.strays.union(&lender.selected.strays);
+                segments.has_exact().then_some(Loan {
+                    lender,
+                    segments,
+                    strays,
+                })
+            })
+    }
+
+    /// Takes over the lent counts that still hold. Returns whether there were any.
+    async fn accept(
+        &mut self,
+        source: &Source,
+        loan: Loan<'_>,
+        adopts_token: bool,
+    ) -> Result<bool> {
+        let Loan {
+            lender,
+            mut segments,
+            strays,
+        } = loan;
+        // Whether a stray matches can depend on any condition, so a segment that holds one is not
+        // lent. They are listed after this map's token is issued and before the lender's changes
+        // are asked for, so that none comes or goes unseen.
+        if !strays.is_empty() {
+            segments.forget(&spans_behind(&[], &existing(source, &strays).await?));
+        }
+        let mut asked = asked_ranges(&source.plan);
+        if !adopts_token {
+            let lent = lender.selected.keys.hull_within(&KeyRange::all());
+            asked = asked.intersect(&lent.into_iter().collect()).union(&strays);
+        }
+        let changes = ask(source, asked, lender, adopts_token).await?;
+        let changed = changes.ranges.intersect(&self.selected.keys);
+        segments.mark_stale(&spans_of(&source.plan, &changed));
+        segments.mark_stale(&spans_behind(&[], &changes.ranges.intersect(&strays)));
+        if adopts_token {
+            self.token = changes.token;
+        }
+        let has_counts = segments.has_exact();
+        if has_counts {
+            self.counted_at = self.counted_at.min(lender.counted_at);
+            self.edit().fill_from(segments);
+            self.borrow_expiries(source, lender);
+        }
+        Ok(has_counts)
     }
 
     /// Asks the store what has changed. The new token is issued before anything is counted under it.
@@ -152,8 +184,8 @@ impl PageMap {
     }
 
     fn mark_stale(&mut self, source: &Source, keys: &RangeSet, now: i64) {
-        let mut spans = spans_of(&source.plan, &keys.intersect(&self.coverage.keys));
-        spans.extend(spans_behind(&[], &keys.intersect(&self.coverage.strays)));
+        let mut spans = spans_of(&source.plan, &keys.intersect(&self.selected.keys));
+        spans.extend(spans_behind(&[], &keys.intersect(&self.selected.strays)));
         if !spans.is_empty() {
             self.invalidate(now, |segments| segments.mark_stale(&spans));
         }

@@ -34,6 +34,7 @@ pub struct Source {
     pub plan: Plan,
     pub backend: Arc<dyn Backend>,
     pub progress: Progress,
+    pub(crate) arrived: Instant,
     pub deadline: Option<Instant>,
     /// How many reads a count, jump or export runs at once.
     pub jobs: usize,
@@ -98,6 +99,7 @@ impl Source {
             plan,
             backend,
             progress,
+            arrived: Instant::now(),
             deadline: query
                 .budget
                 .map(|budget| Instant::now() + budget.min(MAX_BUDGET)),

@@ -4,9 +4,9 @@ use super::segments::Segment;
 
 /// The rows before each segment, and then the rows in all.
 #[derive(Debug, PartialEq)]
-pub(super) struct Ranks(Vec<u64>);
+pub(super) struct RunningTotals(Vec<u64>);
 
-impl Ranks {
+impl RunningTotals {
     pub fn of(segments: &[Segment]) -> Option<Self> {
         let (mut ranks, mut total) = (vec![0], 0u64);
         for segment in segments {
@@ -34,7 +34,7 @@ impl Ranks {
 
 #[test]
 fn an_edge_is_the_last_one_within_the_offset() {
-    let ranks = Ranks(vec![0, 4, 4, 10]);
+    let ranks = RunningTotals(vec![0, 4, 4, 10]);
     let edges = |reverse| [0, 3, 4, 6, 10, 99].map(|offset| ranks.edge(reverse, offset));
     let forward = [(0, 0), (0, 0), (2, 4), (2, 4), (3, 10), (3, 10)];
     let reversed = [(3, 0), (3, 0), (3, 0), (1, 6), (0, 10), (0, 10)];
