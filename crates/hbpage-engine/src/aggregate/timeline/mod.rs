@@ -68,11 +68,12 @@ struct Axis<'l> {
 }
 
 pub async fn timeline(
-    source: Source,
+    mut source: Source,
     maps: &MapCache,
     query: &Query,
     step: Option<&str>,
 ) -> Result<Timeline> {
+    source.maps_by_pieces = false;
     let source = &Arc::new(source);
     let time = TimeField::of(&source.plan.layout).ok_or_else(|| {
         Error::request("this table's layout names no `time` field, so it has no timeline")

@@ -129,7 +129,12 @@ impl MapCache {
         let definition = layout.definition() + &layout.strict_by_default(0..layout.fields().len());
         // The guard decides which keys a map notes as doubtful.
         let guard = KeyGuard::of_every_id(layout).spelling();
-        let definition = format!("{definition} {:?}{guard}", layout.stamps());
+        let pieces = if source.maps_by_pieces {
+            " by pieces"
+        } else {
+            ""
+        };
+        let definition = format!("{definition} {:?}{guard}{pieces}", layout.stamps());
         let id = digest(&[layout.table(), &definition, &source.plan.spelling]);
         let new_slot = || {
             let kept = Kept {

@@ -12,6 +12,7 @@ mod cache;
 mod counting;
 mod expiring;
 mod file;
+mod pieces;
 mod private;
 mod refresh;
 mod segments;
@@ -28,6 +29,7 @@ use hbpage_model::Result;
 use hbpage_model::plan::KeyGuard;
 use hbpage_model::raw::KeyRange;
 use hbpage_store::expiry::Expiry;
+use pieces::count_pieces;
 use refresh::SelectedKeys;
 use segments::{Contents, Segment};
 use totals::RunningTotals;
@@ -136,7 +138,7 @@ impl PageMap {
                 self.divide_by_regions(source).await?;
             }
             // Most histories end within a first read, which spares looking up the table's regions.
-            let need = if has_counted || self.segments.len() > 1 {
+            let need = if has_counted || self.segments.len() > 1 || source.maps_by_pieces {
                 u64::MAX
             } else {
                 1024
@@ -268,6 +270,11 @@ impl PageMap {
         let in_time = stream::iter(spans)
             .take_while(|(turn, _)| std::future::ready(*turn == 0 || !source.is_late()));
         let counts = in_time.map(async |(_, (index, span))| {
+            if source.maps_by_pieces
+                && let Some(segments) = count_pieces(source, &span, reverse, need).await?
+            {
+                return Ok((index, segments));
+            }
             count_span(
                 source,
                 span,

@@ -41,6 +41,8 @@ pub struct Source {
     /// How old a page map may be. `None` if none is to outlive the request.
     pub(crate) max_age: Option<Duration>,
     pub(crate) uses_indexes: bool,
+    /// Whether a page map is counted by the store's own pieces: quickly, but with no times for a chart.
+    pub(crate) maps_by_pieces: bool,
     /// For each lane of the plan.
     pub selections: Vec<Selection>,
     /// For each lane, the cells that the client's tests look at.
@@ -92,6 +94,7 @@ impl Source {
         }
         Ok(Self {
             max_age: max_age.filter(|_| plan.is_repeatable),
+            maps_by_pieces: backend.never_changes(),
             uses_indexes: !query.no_index && !backend.never_changes(),
             selections: plan.lanes.iter().map(selection).collect(),
             tested: plan.lanes.iter().map(|lane| plan.tested(lane)).collect(),
