@@ -25,7 +25,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct Grouping {
-    /// Group by these fields; a time may take a step: at:hour, day, week, month or year
+    /// Group by these fields; a time may take a step: at:minute, hour, day, week, month, quarter or year
     #[arg(long, value_name = "A,B:STEP")]
     by: Vec<String>,
 

@@ -9,10 +9,9 @@ mod upkeep;
 
 use std::time::Duration;
 
+use hbpage_model::{LiveRegion, Progress};
 use jiff::Timestamp;
 use serde::Serialize;
-
-use hbpage_model::{LiveRegion, Progress};
 
 pub use upkeep::catalog::Catalog;
 

@@ -6,11 +6,10 @@ pub(crate) mod walk;
 
 use std::str::FromStr;
 
-use md5::{Digest, Md5};
-use serde::Serialize;
-
 use hbpage_model::row::write_json;
 use hbpage_model::{Error, Result, Row, Stats};
+use md5::{Digest, Md5};
+use serde::Serialize;
 
 pub use pager::Pager;
 

@@ -1,18 +1,18 @@
 //! Finds the keys that divide a query's rows into shares of similar size.
 //!
-//! It reads runs of keys, always from the stretch that seems to hold the most unread rows. So up to
+//! It reads runs of keys, always from the window that seems to hold the most unread rows. So up to
 //! some two million rows are counted exactly, however they bunch, and a larger table is sampled
 //! where it is densest. Any cut is correct, so a bad guess costs only balance.
 
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use hbpage_model::raw::{Density, KeyRange, Projection, StoredRow};
+use hbpage_model::raw::{Density, KeyRange, StoredRow};
 use hbpage_model::{Error, Part, Result};
 use hbpage_store::backend::{Batch, Read};
 
 use super::gap::Span;
-use super::source::Source;
+use super::source::{Source, uncached};
 
 const RUN_KEYS: usize = 2048;
 /// How many places to cut at are kept of each run.
@@ -24,15 +24,15 @@ const RUN_TIME: Duration = Duration::from_millis(250);
 /// With more regions and buckets than this, their sizes stand in for a sample.
 const MAX_SAMPLED_WINDOWS: usize = 512;
 const SIZES_TIME: Duration = Duration::from_secs(3);
-/// The rows of a stretch about which the keys tell nothing. Halving it still orders such stretches.
+/// The rows of a window about which the keys tell nothing. Halving it still orders such windows.
 const UNKNOWN_ROWS: f64 = 1e30;
 /// A cut moves by up to this share of a part, to where a region or bucket begins.
 const EDGE_PULL: f64 = 0.1;
 /// A cut goes into a token and a condition, and any prefix of it will do.
 const MAX_CUT_BYTES: usize = 1024;
 
-/// Keys of one lane, and about how much lies among them.
-struct Stretch {
+/// Keys of one lane, with a guess at how many rows or bytes they hold.
+struct Window {
     lane: usize,
     range: KeyRange,
     weight: f64,
@@ -53,7 +53,7 @@ pub async fn cuts(source: &Source, count: Option<usize>) -> Result<Vec<Vec<u8>>>
             continue;
         };
         let ranges = source.divide(lane, &window).await?.into_iter();
-        windows.extend(ranges.map(|range| Stretch {
+        windows.extend(ranges.map(|range| Window {
             lane,
             range,
             weight: UNKNOWN_ROWS,
@@ -75,14 +75,14 @@ pub async fn cuts(source: &Source, count: Option<usize>) -> Result<Vec<Vec<u8>>>
 }
 
 /// Where each region with a window begins, but for the first of them.
-fn region_starts(windows: &[Stretch], splits: &[Vec<u8>]) -> Vec<Vec<u8>> {
-    let region = |window: &Stretch| splits.partition_point(|split| *split <= window.range.start);
+fn region_starts(windows: &[Window], splits: &[Vec<u8>]) -> Vec<Vec<u8>> {
+    let region = |window: &Window| splits.partition_point(|split| *split <= window.range.start);
     let first = windows.iter().map(region).min();
     let later = windows.iter().map(region).filter(|at| Some(*at) != first);
     later.map(|at| splits[at - 1].clone()).collect()
 }
 
-async fn balanced(source: &Source, windows: Vec<Stretch>, count: usize) -> Result<Vec<Vec<u8>>> {
+async fn balanced(source: &Source, windows: Vec<Window>, count: usize) -> Result<Vec<Vec<u8>>> {
     let mut edges = Vec::from_iter(windows.iter().map(|window| window.range.start.clone()));
     edges.sort();
     let (mut marks, mut unread) = match windows.len() {
@@ -91,10 +91,10 @@ async fn balanced(source: &Source, windows: Vec<Stretch>, count: usize) -> Resul
     };
     let weights = (marks.iter().map(|mark| mark.1)).chain(unread.iter().map(|it| it.weight));
     let share = weights.sum::<f64>() / count as f64;
-    while let Some(stretch) = unread.pop() {
-        match (stretch.weight > share).then(|| stretch.halves()).flatten() {
+    while let Some(window) = unread.pop() {
+        match (window.weight > share).then(|| window.halves()).flatten() {
             Some(halves) => unread.extend(halves),
-            None => marks.push((stretch.range.start, stretch.weight)),
+            None => marks.push((window.range.start, window.weight)),
         }
     }
     marks.extend(edges.iter().map(|edge| (edge.clone(), 0.0)));
@@ -102,8 +102,8 @@ async fn balanced(source: &Source, windows: Vec<Stretch>, count: usize) -> Resul
     Ok(choose(&marks, &edges, count))
 }
 
-/// Marks among the keys that were read, and the stretches that are left unread.
-async fn sample(source: &Source, mut unread: Vec<Stretch>) -> Result<(Vec<Mark>, Vec<Stretch>)> {
+/// Marks among the keys that were read, and the windows that are left unread.
+async fn sample(source: &Source, mut unread: Vec<Window>) -> Result<(Vec<Mark>, Vec<Window>)> {
     let usual_end = Instant::now() + SAMPLING_TIME;
     let end = source.deadline.unwrap_or(usual_end);
     let (mut marks, mut keys) = (Vec::new(), 0.0);
@@ -117,21 +117,21 @@ async fn sample(source: &Source, mut unread: Vec<Stretch>) -> Result<(Vec<Mark>,
             unread.extend(rest);
         }
     }
-    // The heaviest stretches were halved first, so one that still stands out is a wild guess.
+    // The heaviest windows were halved first, so one that still stands out is a wild guess.
     unread.sort_by(|a, b| a.weight.total_cmp(&b.weight));
     let ceiling = unread
         .get(unread.len() / 2)
         .map_or(0.0, |it| 2.0 * it.weight);
-    for stretch in &mut unread {
-        stretch.weight = stretch.weight.min(ceiling);
+    for window in &mut unread {
+        window.weight = window.weight.min(ceiling);
     }
     Ok((marks, unread))
 }
 
-/// Reads the first keys of a stretch, and guesses from them what the rest of it holds.
-async fn read_run(source: &Source, stretch: Stretch) -> Result<(Vec<Mark>, Vec<Stretch>)> {
-    let lane = stretch.lane;
-    let Batch { rows, rest, .. } = read_keys(source, lane, stretch.range, false).await?;
+/// Reads the first keys of a window, and guesses from them what the rest of it holds.
+async fn read_run(source: &Source, window: Window) -> Result<(Vec<Mark>, Vec<Window>)> {
+    let lane = window.lane;
+    let Batch { rows, rest, .. } = read_keys(source, lane, window.range, false).await?;
     let mark = |rows: &[StoredRow]| (rows[0].key().to_vec(), rows.len() as f64);
     let step = rows.len().div_ceil(MARKS_A_RUN).max(1);
     let marks = rows.chunks(step).map(mark).collect();
@@ -146,8 +146,8 @@ async fn read_run(source: &Source, stretch: Stretch) -> Result<(Vec<Mark>, Vec<S
         return Ok((marks, Vec::new()));
     };
     let guess = Density::of(&rows, 0, &[]).and_then(|density| density.rows_within(&range));
-    let weight = guess.map_or(stretch.weight, |rows| rows as f64).max(1.0);
-    let rest = Stretch {
+    let weight = guess.map_or(window.weight, |rows| rows as f64).max(1.0);
+    let rest = Window {
         lane,
         range,
         weight,
@@ -159,22 +159,17 @@ async fn read_run(source: &Source, stretch: Stretch) -> Result<(Vec<Mark>, Vec<S
 /// A run of keys forward, or the last key alone.
 async fn read_keys(source: &Source, lane: usize, window: KeyRange, reverse: bool) -> Result<Batch> {
     let read = Read {
-        window,
         reverse,
-        projection: Projection::Keys,
         limit: if reverse { 1 } else { RUN_KEYS },
         max_bytes: 2 << 20,
-        skip: 0,
-        since: None,
-        cache_blocks: false,
         deadline: Some(Instant::now() + RUN_TIME),
-        jobs: 1,
+        ..uncached(window)
     };
     Ok(source.fetch(lane, read).await?.batch)
 }
 
 /// Shares each region's size among its windows. If the store does not tell sizes, regions weigh alike.
-async fn weigh_by_region(source: &Source, mut windows: Vec<Stretch>) -> Vec<Stretch> {
+async fn weigh_by_region(source: &Source, mut windows: Vec<Window>) -> Vec<Window> {
     /// HBase rounds sizes down to whole MiB.
     const ROUNDING: u64 = 1 << 19;
     let described = source.backend.describe(source.plan.layout.table());
@@ -182,7 +177,7 @@ async fn weigh_by_region(source: &Source, mut windows: Vec<Stretch>) -> Vec<Stre
         Ok(Ok(table)) => table.regions,
         _ => Vec::new(),
     };
-    let region_of = |it: &Stretch| regions.partition_point(|region| region.start <= it.range.start);
+    let region_of = |it: &Window| regions.partition_point(|region| region.start <= it.range.start);
     windows.sort_by(|a, b| a.range.start.cmp(&b.range.start));
     for group in windows.chunk_by_mut(|a, b| region_of(a) == region_of(b)) {
         let region = region_of(&group[0]).checked_sub(1).map(|at| &regions[at]);
@@ -195,7 +190,7 @@ async fn weigh_by_region(source: &Source, mut windows: Vec<Stretch>) -> Vec<Stre
     windows
 }
 
-impl Stretch {
+impl Window {
     fn halves(&self) -> Option<[Self; 2]> {
         let middle = self.range.middle()?;
         let ranges = [

@@ -7,7 +7,7 @@ use hbpage_model::Result;
 use hbpage_model::raw::{KeyRange, Projection, StoredRow};
 use hbpage_store::backend::{Batch, Read};
 
-use super::source::Source;
+use super::source::{Source, uncached};
 
 const RUN_ROWS: usize = 8;
 const MAX_RUN_BYTES: usize = 256 << 10;
@@ -53,16 +53,11 @@ async fn read_ends(
 ) -> Result<(Vec<StoredRow>, Vec<KeyRange>)> {
     let run = async |window, reverse| -> Result<Batch> {
         let read = Read {
-            window,
             reverse,
             projection: projection.clone(),
             limit: RUN_ROWS,
             max_bytes: MAX_RUN_BYTES,
-            skip: 0,
-            since: None,
-            cache_blocks: false,
-            deadline: None,
-            jobs: 1,
+            ..uncached(window)
         };
         Ok(source.fetch(0, read).await?.batch)
     };

@@ -217,8 +217,9 @@ impl Sweep {
                     self.pieces.push_front(Piece::waiting(rest));
                 }
                 rest => {
-                    rest.into_iter()
-                        .for_each(|rest| self.pieces.push_front(Piece::waiting(rest)));
+                    if let Some(rest) = rest {
+                        self.pieces.push_front(Piece::waiting(rest));
+                    }
                     if self.reads > 1 {
                         self.read_ahead(need.saturating_sub(run.len()));
                     }

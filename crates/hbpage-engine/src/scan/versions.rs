@@ -14,7 +14,7 @@ use hbpage_store::backend::{Backend, Read};
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::source::Source;
+use super::source::{Source, uncached};
 
 const MAX_VERSIONS: usize = 1000;
 const MAX_BYTES: usize = 4 << 20;
@@ -322,16 +322,10 @@ impl CellProbe<'_> {
                 break;
             };
             let read = Read {
-                window,
-                reverse: false,
                 projection: projection.clone(),
                 limit: limit + 1 - cells.len(),
                 max_bytes: MAX_BYTES - bytes,
-                skip: 0,
-                since: None,
-                cache_blocks: false,
-                deadline: None,
-                jobs: 1,
+                ..uncached(window)
             };
             let batch = source.fetch(0, read).await?.batch;
             bytes += batch.rows.iter().map(StoredRow::size).sum::<usize>();

@@ -33,7 +33,7 @@ pub(super) struct Leading<'o> {
 }
 
 /// What a sweep holds of the rows so far.
-struct Tally<'o> {
+struct Held<'o> {
     reader: Reader<'o>,
     /// Each stem that the last key begins with, and its groups.
     stems: Vec<(Vec<u8>, Groups)>,
@@ -44,7 +44,7 @@ struct Tally<'o> {
     scattered: Groups,
 }
 
-impl<'o> Tally<'o> {
+impl<'o> Held<'o> {
     fn new(outline: &'o Arc<Outline>) -> Self {
         Self {
             reader: Reader::new(outline),
@@ -105,17 +105,17 @@ impl<'o> Leading<'o> {
     pub async fn sweep(&self, source: &Arc<Source>) -> Result<Option<Found>> {
         let (mut held_open, mut earlier) = (HashSet::new(), None);
         for _ in 0..MOST_SWEEPS {
-            let mut tally = Tally::new(self.outline);
-            let add = |lane: &Lane, row: StoredRow| self.add(&mut tally, lane, &row, &held_open);
+            let mut so_far = Held::new(self.outline);
+            let add = |lane: &Lane, row: StoredRow| self.add(&mut so_far, lane, &row, &held_open);
             let has_ended =
                 fold_in_order(source, self.outline.projection(&source.plan), add).await?;
-            let Tally {
+            let Held {
                 reader,
                 stems,
                 open,
                 mut kept,
                 scattered,
-            } = tally;
+            } = so_far;
             stems
                 .into_iter()
                 .for_each(|(_, groups)| kept.extend(groups));
@@ -139,7 +139,7 @@ impl<'o> Leading<'o> {
 
     fn add(
         &self,
-        tally: &mut Tally<'_>,
+        so_far: &mut Held<'_>,
         lane: &Lane,
         row: &StoredRow,
         held_open: &HashSet<Label>,
@@ -148,26 +148,26 @@ impl<'o> Leading<'o> {
         let (key, bucket_length) = (layout.key_of(row), lane.bucket_length);
         let in_order = &key[bucket_length..];
         let passed = |(stem, _): &mut (Vec<u8>, _)| !in_order.starts_with(stem);
-        for (_, groups) in tally.stems.extract_if(.., passed) {
-            tally.kept.extend(groups);
+        for (_, groups) in so_far.stems.extract_if(.., passed) {
+            so_far.kept.extend(groups);
         }
-        let label = tally.reader.label(row);
+        let label = so_far.reader.label(row);
         let is_held_open = !held_open.is_empty() && held_open.contains(label);
         let Some(end) = self.end_of_stem(key, layout).filter(|_| !is_held_open) else {
-            return tally.reader.add(row, &mut tally.open);
+            return so_far.reader.add(row, &mut so_far.open);
         };
         let stem = &key[bucket_length..end];
         let is_stray =
             layout.buckets().is_some() && lane.prefix.is_empty() && !self.fields.is_empty();
-        let place = match tally.stems.iter().position(|(known, _)| known == stem) {
+        let place = match so_far.stems.iter().position(|(known, _)| known == stem) {
             Some(place) if !is_stray => place,
             None if !is_stray && self.is_usual_stem(key, layout) => {
-                tally.stems.push((stem.to_vec(), Groups::default()));
-                tally.stems.len() - 1
+                so_far.stems.push((stem.to_vec(), Groups::default()));
+                so_far.stems.len() - 1
             }
-            _ => return tally.reader.add(row, &mut tally.scattered),
+            _ => return so_far.reader.add(row, &mut so_far.scattered),
         };
-        tally.reader.add(row, &mut tally.stems[place].1)
+        so_far.reader.add(row, &mut so_far.stems[place].1)
     }
 
     /// Whether the key begins as the layout would spell its leading values.
@@ -235,19 +235,19 @@ fn few_groups_are_held_however_many_users_there_are() {
         keys.sort();
         let request = SummaryRequest::new().by("user").top(1);
         let outline = Arc::new(Outline::new(&request, &layout).unwrap());
-        let (leading, mut tally) = (Leading::of(&outline).unwrap(), Tally::new(&outline));
+        let (leading, mut so_far) = (Leading::of(&outline).unwrap(), Held::new(&outline));
         let plan = Plan::new(&layout, &Query::new()).unwrap();
         for key in keys.iter().map(String::as_bytes).chain([&b"z"[..]]) {
             let row = bare_row(key, 0).unwrap();
             leading
-                .add(&mut tally, &plan.lanes[0], &row, &HashSet::new())
+                .add(&mut so_far, &plan.lanes[0], &row, &HashSet::new())
                 .unwrap();
             let held =
-                tally.stems.len() + tally.open.len() + tally.scattered.len() + tally.kept.len();
+                so_far.stems.len() + so_far.open.len() + so_far.scattered.len() + so_far.kept.len();
             assert!(held < 300, "{template}");
         }
         assert_eq!(
-            tally.kept.into_groups()[0].values(),
+            so_far.kept.into_groups()[0].values(),
             ["1".into(), 3.into()],
             "{template}"
         );

@@ -5,7 +5,7 @@ use std::fmt;
 
 use hbpage_model::Value;
 
-use super::total::Total;
+use super::total::ExactSum;
 
 /// In the order of a group's columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,8 +28,8 @@ impl fmt::Display for Function {
 }
 
 pub(super) enum Measure {
-    Sum(Total),
-    Mean(Total),
+    Sum(ExactSum),
+    Mean(ExactSum),
     /// The value so far, and how another must compare with it to replace it.
     Extreme(Value<'static>, Ordering),
 }
@@ -37,8 +37,8 @@ pub(super) enum Measure {
 impl Measure {
     pub fn new(function: Function) -> Self {
         match function {
-            Function::Sum => Self::Sum(Total::default()),
-            Function::Avg => Self::Mean(Total::default()),
+            Function::Sum => Self::Sum(ExactSum::default()),
+            Function::Avg => Self::Mean(ExactSum::default()),
             Function::Min => Self::Extreme(Value::Null, Ordering::Less),
             Function::Max => Self::Extreme(Value::Null, Ordering::Greater),
         }

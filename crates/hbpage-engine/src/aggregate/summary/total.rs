@@ -9,7 +9,7 @@ const MEAN_DIGITS: i64 = 12;
 
 /// A sum of numbers of one kind.
 #[derive(Default)]
-pub(super) struct Total {
+pub(super) struct ExactSum {
     terms: u64,
     is_float: bool,
     /// Most sums fit here, which needs no allocation.
@@ -29,7 +29,7 @@ struct Scaled {
     power: i32,
 }
 
-impl Total {
+impl ExactSum {
     #[inline]
     pub fn add(&mut self, number: &Value<'_>) {
         self.terms += 1;
@@ -178,7 +178,7 @@ mod tests {
     /// The sum and the mean, which must be the same in either order, however two workers share them.
     fn total(numbers: &[Value<'_>]) -> [String; 2] {
         let of = |numbers: &mut dyn Iterator<Item = &Value<'_>>, share| {
-            let (mut total, mut other) = (Total::default(), Total::default());
+            let (mut total, mut other) = (ExactSum::default(), ExactSum::default());
             numbers.take(share).for_each(|number| total.add(number));
             numbers.for_each(|number| other.add(number));
             total.merge(other);

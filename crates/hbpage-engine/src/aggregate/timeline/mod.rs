@@ -4,7 +4,6 @@ mod chart;
 
 use std::sync::Arc;
 
-use chart::{Chart, Scale};
 use futures_util::{StreamExt, stream};
 use hbpage_model::plan::{Lane, Plan};
 use hbpage_model::query::{Conditions, Interval, Rule, Subject};
@@ -13,10 +12,13 @@ use hbpage_model::{Error, ErrorKind, Query, Result, Value};
 use serde::Serialize;
 
 use crate::index::read::SharedMap;
+use crate::rank::Ranks;
 use crate::rank::map::{MapCache, PrivateMap, Segments};
+use crate::rank::tally::Passed;
 use crate::scan::{
-    Entry, Merge, Pace, Run, Source, Span, Stop, TimeField, TimedRows, Wanted, fold, second,
+    Merge, Pace, Run, Source, Span, Stop, TimeField, TimedRows, Wanted, fold, second,
 };
+use chart::{Chart, Scale};
 
 /// Without a map each row's time is held until the bars are laid out, up to this many. A longer
 /// history is read a second time.
@@ -141,10 +143,16 @@ async fn from_shared_map(
     map: &SharedMap,
 ) -> Result<Option<(Chart, TimedRows)>> {
     let mut ends = TimedRows::default();
-    for reverse in [false, true] {
-        let pace = Pace::passing(reverse, 1, source);
-        let note = |entry: Entry| ends = ends.and(TimedRows::one(axis.time.second_in(&entry.row)));
-        Merge::new(source, &Span::ALL, pace).take(1, note).await?;
+    for offset in [0, map.rows().saturating_sub(1)] {
+        let Passed { gap, rows } = map.approach(offset, false).await?;
+        let (rows, mut time) = (offset - rows + 1, None);
+        let mut merge = Merge::new(
+            source,
+            &Span::ahead_of(gap, false),
+            Pace::passing(false, rows, source),
+        );
+        (merge.take(rows, |entry| time = axis.time.second_in(&entry.row))).await?;
+        ends = ends.and(TimedRows::one(time));
     }
     if ends.dated < 2 {
         return Ok(None);

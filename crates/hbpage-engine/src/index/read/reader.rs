@@ -181,7 +181,7 @@ impl Reader {
         }
         let found = work.await.unwrap_or_else(|error| {
             self.has_failed.store(true, Relaxed);
-            self.warn(source, &error.to_string());
+            self.warn(source, error.template());
             None
         })?;
         if let Some(Some(Opened { state, may_lag, .. })) = self.opened.get() {
@@ -212,8 +212,7 @@ impl Reader {
             if !may_lag && !state.clocks.is_empty() {
                 let (rows, most) = (source.selections.first()?, most_live_rows(&state, true));
                 let found = table.expired(&state, rows, most).await;
-                expired =
-                    (found.inspect_err(|error| self.warn(source, &error.to_string()))).ok()?;
+                expired = (found.inspect_err(|error| self.warn(source, error.template()))).ok()?;
             }
             Some(Opened {
                 table,

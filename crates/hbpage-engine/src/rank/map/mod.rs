@@ -21,14 +21,14 @@ mod totals;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-
-use super::tally::{Passed, Tally, out_of_budget};
-use crate::scan::{Expiries, Gap, Pace, Source, Span, Survey, TimeField};
-use counting::{count_span, sliver_rows};
 use hbpage_model::Result;
 use hbpage_model::plan::KeyGuard;
 use hbpage_model::raw::KeyRange;
 use hbpage_store::expiry::Expiry;
+
+use super::tally::{Passed, Tally, out_of_budget};
+use crate::scan::{Expiries, Gap, Pace, Source, Span, Survey, TimeField};
+use counting::{count_span, sliver_rows};
 use pieces::count_pieces;
 use refresh::SelectedKeys;
 use segments::{Contents, Segment};

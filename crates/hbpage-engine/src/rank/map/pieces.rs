@@ -12,7 +12,7 @@ use hbpage_store::backend::Read;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::segments::{Contents, Segment};
-use crate::scan::{Gap, Source, Span, TimedRows};
+use crate::scan::{Gap, Source, Span, TimedRows, uncached};
 
 /// A jump reads the keys of one segment, so the lanes share this size. Each gets at least a few blocks.
 const SEGMENT_BYTES: usize = 1 << 20;
@@ -119,8 +119,7 @@ async fn count_window(source: Arc<Source>, lane: usize, window: KeyRange) -> Res
         let read = Read {
             limit: usize::MAX,
             skip: if source.can_skip(lane) { u32::MAX } else { 0 },
-            cache_blocks: false,
-            ..Read::of_keys(window)
+            ..uncached(window)
         };
         let batch = source.fetch(lane, read).await?.batch;
         (rows, rest) = (rows + batch.skipped + batch.rows.len() as u64, batch.rest);

@@ -65,6 +65,15 @@ pub(crate) struct Fetched {
     pub density: Option<Density>,
 }
 
+/// A forward read of keys, by one call at a time, that leaves the block cache alone.
+pub(crate) fn uncached(window: KeyRange) -> Read {
+    Read {
+        cache_blocks: false,
+        jobs: 1,
+        ..Read::of_keys(window)
+    }
+}
+
 impl Source {
     pub fn new(backend: Arc<dyn Backend>, mut plan: Plan, query: &Query) -> Result<Self> {
         if query
@@ -359,10 +368,10 @@ impl Source {
         drop(permit);
         let sent = batch.rows.len();
         self.keep_matches(lane, &mut batch.rows)?;
+        if batch.rows.len() * if is_short { 2 } else { 8 } < sent {
+            memory::detach(&mut batch.rows);
+        }
         if is_short {
-            if 2 * batch.rows.len() < sent {
-                memory::detach(&mut batch.rows);
-            }
             self.keep_if_shown(&asked, &batch.rows);
         }
         batch.rest = batch.rest.and_then(|rest| lane.ranges.hull_within(&rest));
@@ -436,16 +445,11 @@ impl Source {
             let _permit = self.short_reads.acquire().await;
             let lane = group[0].0;
             let like = Read {
-                window: KeyRange::all(),
-                reverse: false,
                 projection: projection.clone().union(&self.tested[lane]),
                 limit: group.len(),
                 max_bytes: usize::MAX,
-                skip: 0,
-                since: None,
                 cache_blocks: self.cache_blocks.unwrap_or(true),
-                deadline: None,
-                jobs: 1,
+                ..uncached(KeyRange::all())
             };
             let (mut rows, mut unread, mut at_once) = (Vec::new(), group, group.len());
             while !unread.is_empty() {

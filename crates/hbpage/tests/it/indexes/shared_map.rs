@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hbpage::{At, PageRequest, Query};
+use hbpage::{At, PageRequest, Progress, Query};
 use serde_json::json;
 
 use super::Indexed;
@@ -70,9 +70,40 @@ async fn a_new_process_jumps_in_any_users_history(place: Where) {
                     "{salt} {query:?} {:?}",
                     found.stats
                 );
+                let prev = found.prev.as_deref().unwrap();
+                let before = table.count_before(&mapped, prev).await.unwrap();
+                assert_eq!(
+                    (before.rows, before.exact),
+                    (3000, true),
+                    "{salt} {query:?}"
+                );
+                assert!(
+                    is_changed || before.stats.rows_scanned < 1200,
+                    "{salt} {query:?} {:?}",
+                    before.stats
+                );
+
                 let afresh = table.count(&query.max_age(Duration::ZERO)).await.unwrap();
                 assert!(afresh.stats.rows_scanned >= 3000);
             }
+            // The stride sets how many rows make the shared map worth its while for a chart.
+            let store = it.rig.reopen().bookmark_every(2).open().unwrap();
+            let (table, progress) = (store.table(it.table.layout().clone()), Progress::default());
+            let mapped = user
+                .clone()
+                .max_age(Duration::from_secs(600))
+                .progress(progress.clone());
+            let chart = table.timeline_by(&mapped, "6 hours").await.unwrap();
+            assert_eq!(
+                chart,
+                table.timeline_by(&user, "6 hours").await.unwrap(),
+                "{salt}"
+            );
+            let stats = progress.stats();
+            assert!(
+                chart.bars.len() == 3 && (is_changed || stats.rows_scanned < 3000),
+                "{salt} {stats:?}"
+            );
             writer
                 .put([record("u1", ROWS + 1), record("u11", ROWS + 1)])
                 .await

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hbpage::index::Options;
-use hbpage::{At, Layout, Query};
+use hbpage::{At, Layout, Progress, Query};
 use hbpage_testbed::{Action, Cell, Cluster, Delete, Fault, Proxy};
 
 use super::{FIELDS, INDEXES, Indexed, ROWS, code, key, order};
@@ -202,5 +202,26 @@ async fn a_lost_reply_to_a_check_and_put_costs_no_lease() {
                     .all(|it| it.entries == ROWS + 1 + skip as u64)
         );
     }
+    assert_eq!(it.differences(false).await, [0, 0, 0]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs HBase"]
+async fn a_build_surveys_a_table_without_expiry_once() {
+    let it = Indexed::orders(Where::HBase).await;
+    let rows_read_for_pages = async |options: Options| {
+        let (pages, progress) = (Options::new().names(["_pages"]), Progress::default());
+        it.table.drop_indexes(&pages).await.unwrap();
+        let options = options.progress(progress.clone());
+        it.table.build_indexes(&options).await.unwrap();
+        progress.stats().rows_scanned
+    };
+    // One pass counts the rows, and a survey is a second.
+    let alone = rows_read_for_pages(Options::new().names(["_pages"])).await;
+    let after_an_index = rows_read_for_pages(Options::new()).await;
+    assert!(
+        alone >= 2 * ROWS && after_an_index < 3 * ROWS / 2,
+        "{alone} {after_an_index}"
+    );
     assert_eq!(it.differences(false).await, [0, 0, 0]);
 }
