@@ -2,11 +2,11 @@
 
 mod access;
 mod across;
-mod cuts;
 mod fold;
 mod gap;
 mod merge;
 mod paced;
+mod parts;
 mod rows;
 mod sample;
 mod seek;
@@ -18,12 +18,12 @@ mod versions;
 
 pub(crate) use access::Narrowed;
 pub(crate) use across::{position, rows_across};
-pub use cuts::cuts;
 pub(crate) use fold::{CORES, Wanted, fold, fold_in_order, partial_results};
 pub use gap::Position;
 pub(crate) use gap::{Gap, Span};
 pub(crate) use merge::{Merge, Stop};
-pub use rows::{Bookmarks, Rows};
+pub use parts::cuts;
+pub use rows::{CursorMaker, Rows};
 pub use sample::sample;
 pub use source::Source;
 pub(crate) use source::uncached;

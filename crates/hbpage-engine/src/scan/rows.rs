@@ -26,20 +26,20 @@ use crate::sort;
 pub struct Rows {
     batches: BoxStream<'static, Result<Vec<StoredRow>>>,
     batch: std::vec::IntoIter<StoredRow>,
-    bookmarks: Bookmarks,
+    cursor_maker: CursorMaker,
     start: Cursor,
     last: Option<StoredRow>,
 }
 
 /// Makes the cursor after any row of a [`Rows`].
 #[derive(Clone)]
-pub struct Bookmarks {
+pub struct CursorMaker {
     source: Arc<Source>,
     cursors: Cursors,
     reverse: bool,
 }
 
-impl Bookmarks {
+impl CursorMaker {
     pub fn after(&self, row: &StoredRow) -> String {
         let (source, reverse) = (&self.source, self.reverse);
         self.at(match (source.plan.lane_of(row.key()), &source.plan.sort) {
@@ -86,7 +86,7 @@ impl Rows {
             })
         };
         let batches = stream::once(open(source.clone(), start.clone())).try_flatten();
-        let bookmarks = Bookmarks {
+        let cursor_maker = CursorMaker {
             source,
             cursors,
             reverse,
@@ -94,7 +94,7 @@ impl Rows {
         Ok(Self {
             batches: batches.fuse().boxed(),
             batch: Default::default(),
-            bookmarks,
+            cursor_maker,
             start,
             last: None,
         })
@@ -115,13 +115,13 @@ impl Rows {
     }
 
     #[doc(hidden)]
-    pub fn bookmarks(&self) -> Bookmarks {
-        self.bookmarks.clone()
+    pub fn cursor_maker(&self) -> CursorMaker {
+        self.cursor_maker.clone()
     }
 
     #[doc(hidden)]
     pub fn columns(&self) -> &Columns {
-        &self.bookmarks.source.plan.columns
+        &self.cursor_maker.source.plan.columns
     }
 
     /// The next rows, as many as have arrived and at least one; `None` at the end.
@@ -146,15 +146,15 @@ impl Rows {
     /// Whether rows have been left out so far that may be another id's. Ask it at the end. See
     /// [`Query::all_keys`](hbpage_model::Query::all_keys).
     pub fn withheld(&self) -> bool {
-        self.bookmarks.progress().withheld()
+        self.cursor_maker.progress().withheld()
     }
 
     /// The place after the last row handed out, for `Table::rows_from`
     /// or [`At::Cursor`](crate::page::At::Cursor).
     pub fn cursor(&self) -> String {
         self.last.as_ref().map_or_else(
-            || self.bookmarks.cursors.write(&self.start),
-            |row| self.bookmarks.after(row),
+            || self.cursor_maker.cursors.write(&self.start),
+            |row| self.cursor_maker.after(row),
         )
     }
 }

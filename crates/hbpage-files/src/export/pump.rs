@@ -8,7 +8,7 @@ use std::{io, thread};
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt, TryStreamExt};
-use hbpage_engine::scan::Bookmarks;
+use hbpage_engine::scan::CursorMaker;
 use hbpage_model::raw::StoredRow;
 use hbpage_model::{Columns, Error, Progress, Result};
 use tokio::sync::{mpsc, oneshot};
@@ -45,8 +45,8 @@ pub(crate) trait Destination: Output + 'static {
 pub(crate) struct Export {
     pub batches: BoxStream<'static, Result<Vec<StoredRow>>>,
     /// `None` for rows that cannot be resumed.
-    pub bookmarks: Option<Bookmarks>,
-    /// The meter of the reads behind rows that have no bookmarks.
+    pub cursor_maker: Option<CursorMaker>,
+    /// The meter of the reads behind rows that have no cursors.
     pub other_reads: Progress,
     pub(super) columns: Columns,
     pub encoding: Encoding,
@@ -65,7 +65,7 @@ impl Export {
         let encoder = encoder::encoder(encoding, columns)?;
         Ok(Self {
             batches,
-            bookmarks: None,
+            cursor_maker: None,
             other_reads: Progress::default(),
             columns: columns.clone(),
             encoding,
@@ -78,9 +78,9 @@ impl Export {
     /// Tells whether a row was withheld.
     pub(super) fn reads(&self) -> Progress {
         (self
-            .bookmarks
+            .cursor_maker
             .as_ref()
-            .map_or(&self.other_reads, Bookmarks::progress))
+            .map_or(&self.other_reads, CursorMaker::progress))
         .clone()
     }
 
@@ -92,7 +92,7 @@ impl Export {
         let writer = Writer {
             sink: self.sink,
             out,
-            bookmarks: self.bookmarks,
+            cursor_maker: self.cursor_maker,
             reads,
             started: Instant::now() - summary.elapsed,
             meter: self.meter,
@@ -169,7 +169,7 @@ fn on_own_thread<T: Send + 'static>(
 struct Writer<D> {
     sink: Box<dyn Sink>,
     out: D,
-    bookmarks: Option<Bookmarks>,
+    cursor_maker: Option<CursorMaker>,
     reads: Progress,
     meter: Meter,
     started: Instant,
@@ -197,10 +197,10 @@ impl<D: Destination> Writer<D> {
         if piece.is_last {
             self.sink.finish(&mut self.out)?;
             self.out.complete(&piece.totals)?;
-        } else if let (Some(bookmarks), Some(row)) = (&self.bookmarks, &piece.last_row)
+        } else if let (Some(cursor_maker), Some(row)) = (&self.cursor_maker, &piece.last_row)
             && !piece.bytes.is_empty()
         {
-            (self.out).cut(bookmarks.after(row), &piece.totals, &*self.sink)?;
+            (self.out).cut(cursor_maker.after(row), &piece.totals, &*self.sink)?;
         }
         let (bytes, elapsed) = (self.out.written(), self.started.elapsed());
         (self.meter).update(|shown| (shown.bytes, shown.elapsed) = (bytes, elapsed));

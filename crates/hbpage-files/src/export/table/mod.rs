@@ -74,7 +74,7 @@ impl Export {
         encoding.is_part |= query.part.is_some();
         let shown = (options.max_rate.into_iter()).fold(query.clone(), Query::max_rate);
         let rows = cursor.map_or_else(|| table.rows(&shown), |at| table.rows_from(&shown, at))?;
-        let (columns, bookmarks) = (rows.columns().clone(), rows.bookmarks());
+        let (columns, cursor_maker) = (rows.columns().clone(), rows.cursor_maker());
         let watched = options.meter.clone().filter(|_| query.sort.is_empty());
         let estimator = watched.map(|meter| Estimator::new(table, query, meter));
         let batches = stream::try_unfold((rows, estimator), async |(mut rows, mut estimator)| {
@@ -87,7 +87,7 @@ impl Export {
             Ok(Some((in_jobs(batch), (rows, estimator))))
         });
         let mut export = Self::new(batches.try_flatten().boxed(), &columns, encoding, options)?;
-        export.bookmarks = Some(bookmarks);
+        export.cursor_maker = Some(cursor_maker);
         Ok(export)
     }
 
