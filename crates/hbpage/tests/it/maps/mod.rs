@@ -1,6 +1,8 @@
 //! Page maps: what they spare, and what must never make them wrong.
 
 mod exchanged_files;
+#[cfg(feature = "snapshots")]
+mod pieces;
 mod ranges;
 
 use std::time::Duration;
