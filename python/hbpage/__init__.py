@@ -16,7 +16,7 @@ the GIL and stop at Ctrl-C.
 from ._answers import Count, Export, Page, Stats, Summary, Total
 from ._native import __version__
 from ._query import Part, Query
-from ._store import Store, connect
+from ._store import SnapshotInfo, Store, connect
 from ._table import Table
 from ._values import NanoDatetime
 from .errors import (
@@ -57,6 +57,7 @@ __all__ = [
     "Query",
     "RecordError",
     "RequestError",
+    "SnapshotInfo",
     "Stats",
     "Store",
     "StoreError",

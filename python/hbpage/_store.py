@@ -1,10 +1,12 @@
-"""Clusters and embedded stores."""
+"""Clusters, snapshots and embedded stores."""
 
 from __future__ import annotations
 
+import datetime as dt
 import functools
 import json
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,10 +15,31 @@ from urllib.parse import unquote
 
 from . import _native
 from ._table import Table
+from ._values import duration
 from ._values import text as spelled
 from .errors import HbpageWarning, RequestError
 
 Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class SnapshotInfo:
+    """What is known of a snapshot without reading its rows."""
+
+    name: str
+    table: str
+    created: dt.datetime
+    expires: dt.datetime | None
+    """When HBase may delete it, if it has a TTL."""
+
+
+def _snapshot_info(answer: dict[str, Any]) -> SnapshotInfo:
+    def time(spelled: str) -> dt.datetime:
+        seconds = dt.datetime.fromisoformat(f"{spelled[:19]}+00:00")
+        return seconds + dt.timedelta(seconds=float(f"0{spelled[19:-1]}"))
+
+    expires = answer["expires"] and time(answer["expires"])
+    return SnapshotInfo(answer["name"], answer["table"], time(answer["created"]), expires)
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,11 +49,18 @@ class _Config:
     resolve: tuple[tuple[str, str], ...]
     create: bool
     cache_dir: str | None
+    ignore_cell_acls: bool
+    snapshot: str | None
+    created: str | None = None
+    """The snapshot's time, so that no other process reads a later one of the same name."""
 
     def open(self) -> _native.Store:
-        return _native.Store(
-            self.address, list(self.settings), list(self.resolve), self.create, self.cache_dir
+        settings, resolve = list(self.settings), list(self.resolve)
+        create = self.create and self.snapshot is None
+        store = _native.Store(
+            self.address, settings, resolve, create, self.cache_dir, self.ignore_cell_acls
         )
+        return store if self.snapshot is None else store.snapshot(self.snapshot, self.created)
 
     def portable(self) -> _Config:
         """What another process is told: no password, and no leave to make a file."""
@@ -44,8 +74,9 @@ class _Config:
 
 
 def is_secret(setting: str) -> bool:
-    """Whether the setting of this name holds a password."""
-    return "password" in unquote(setting).lower()
+    """Whether the setting of this name holds a password or a key."""
+    secret = r"password|secret|accesskey|\.(key|token)(=|$)"
+    return re.search(secret, unquote(setting).strip().lower()) is not None
 
 
 def connect(
@@ -55,17 +86,22 @@ def connect(
     resolve: Mapping[str, str] | None = None,
     create: bool = False,
     cache_dir: Path | None = None,
+    snapshot: str | None = None,
+    ignore_cell_acls: bool = False,
 ) -> Store:
     """Opens a store. A cluster is first contacted when it is used.
 
     Args:
         store: ``hbase+zk://zk1:2181/hbase``, ``hbase+rpc://host:16020``, the path of an
             ``hbase-site.xml``, or a path ending in ``.db`` for an embedded store. The default is
-            ``$HBPAGE_STORE``, or else ``hbpage.db``.
-        settings: Client settings by HBase's names, such as those for Kerberos and TLS.
+            ``$HBPAGE_STORE``, or else ``hbpage.db``. For a snapshot it may also be a root
+            directory: ``file:///backup/hbase``, ``hdfs://nn:8020/hbase`` or ``s3://bucket/hbase``.
+        settings: Client settings by HBase's or Hadoop's names, such as those for Kerberos.
         resolve: For a host that the cluster advertises, the address at which to reach it.
         create: Whether to make an embedded store's file if it is not there.
         cache_dir: Where page maps are also kept, for other processes to find.
+        snapshot: Reads the files of the snapshot that has this name now, in place of live tables.
+        ignore_cell_acls: Lets a snapshot show cells that have an ACL of their own.
     """
     address = os.fspath(store) if store is not None else os.environ.get("HBPAGE_STORE") or None
     if address is None and not settings:
@@ -78,9 +114,12 @@ def connect(
         tuple((resolve or {}).items()),
         create,
         None if cache_dir is None else os.path.abspath(cache_dir),
+        ignore_cell_acls,
+        snapshot,
     )
     opened = Store(config)
-    opened._handle()
+    if info := json.loads(opened._handle().snapshot_info()):
+        opened._config = replace(config, created=info["created"])
     return opened
 
 
@@ -89,9 +128,9 @@ def _setting(value: object) -> str:
 
 
 class Store:
-    """A cluster or an embedded store, from :func:`connect`. It holds the connections: open it once.
+    """A cluster, snapshot or embedded store, from :func:`connect`. Open it once, and share it.
 
-    A pickle of it, or of anything made from it, holds its address and settings but no password.
+    A pickle of it, or of anything made from it, holds its address and settings, but no secret.
     """
 
     def __init__(self, config: _Config) -> None:
@@ -134,6 +173,26 @@ class Store:
     def drop_table(self, name: str) -> None:
         """Removes a table and all its rows."""
         self._handle().drop_table(name)
+
+    @property
+    def snapshot_info(self) -> SnapshotInfo | None:
+        """The snapshot that this store reads, if it reads one."""
+        info = json.loads(self._handle().snapshot_info())
+        return _snapshot_info(info) if info else None
+
+    def snapshots(self) -> list[SnapshotInfo]:
+        """The snapshots of the cluster or the root directory, by name."""
+        return [_snapshot_info(info) for info in json.loads(self._handle().snapshots())]
+
+    def take_snapshot(
+        self, table: str, name: str, *, ttl: str | float | dt.timedelta | None = None
+    ) -> None:
+        """Flushes a table and takes a snapshot of it, which HBase deletes after ``ttl``."""
+        self._handle().take_snapshot(table, name, duration(ttl))
+
+    def drop_snapshot(self, name: str) -> None:
+        """Deletes a snapshot."""
+        self._handle().drop_snapshot(name)
 
     def close(self) -> None:
         """Waits until the scanners of cancelled reads are closed, as leaving a ``with`` block does."""

@@ -25,8 +25,8 @@ from .errors import ConfigError, RecordError, RequestError
 __all__ = ["HbpageSource"]
 
 _OWN = ("store", "layout", "layout_text", "table", "resolve", "parts", "truncate_nanoseconds")
-_OPTIONS = (*KEYWORDS, "misfit_columns", *_OWN)
-_SETTINGS = ("hbase.", "zookeeper.", "hbpage.")
+_OPTIONS = (*KEYWORDS, "misfit_columns", "snapshot", "ignore_cell_acls", *_OWN)
+_SETTINGS = ("hbase.", "zookeeper.", "hbpage.", "fs.", "dfs.", "hadoop.", "ipc.")
 
 
 class HbpageSource(ds.DataSource):
@@ -36,12 +36,15 @@ class HbpageSource(ds.DataSource):
         store: The address, as :func:`hbpage.connect` takes it.
         layout: The path of a layout file on the driver; or ``layout_text``, its text.
         table: The table's name, in place of the layout's.
+        snapshot, ignore_cell_acls: As :func:`hbpage.connect` takes them. Every task reads the
+            snapshot that has the name when the frame is loaded.
         parts: At most this many tasks, of similar size. The default is one for each region.
         eq, resolve: JSON objects, as :meth:`hbpage.Table.query` and ``connect`` take dicts.
         where, select, misfit_columns and the other keywords of :meth:`hbpage.Table.query`:
             As it takes them. ``jobs`` and ``max_rate`` hold for each task.
         truncate_nanoseconds: Cut finer times down to Spark's microseconds, rather than fail.
-        hbase.*: Client settings, but no passwords, since Spark sends options to every executor.
+        hbase.*, fs.*, dfs.*, hadoop.*: Client settings, but no passwords or keys, since Spark
+            sends options to every executor.
 
     Only the options narrow the read. Spark tests its own filters on the rows that arrive.
     """
@@ -110,7 +113,13 @@ def _query(options: Mapping[str, str]) -> Query:
             "machine, and name that file as `store`, or its directory as HBASE_CONF_DIR"
         )
     resolve = _parsed(options, "resolve", _object, "a JSON object")
-    store = connect(options.get("store"), settings=settings, resolve=resolve)
+    store = connect(
+        options.get("store"),
+        settings=settings,
+        resolve=resolve,
+        snapshot=options.get("snapshot"),
+        ignore_cell_acls=bool(_flag(options, "ignore_cell_acls")),
+    )
     table = store.table(
         options.get("layout"), options.get("table"), text=options.get("layout_text")
     )

@@ -30,9 +30,11 @@ impl Store {
         resolve: Vec<(String, String)>,
         create: bool,
         cache_dir: Option<PathBuf>,
+        ignore_cell_acls: bool,
     ) -> PyResult<Self> {
         let mut builder = hbpage::Store::builder()
             .create(create)
+            .ignore_cell_acls(ignore_cell_acls)
             .on_long_retry(|text| _ = writeln!(std::io::stderr(), "hbpage: {text}"));
         builder = address.into_iter().fold(builder, |it, to| it.address(to));
         builder = cache_dir
@@ -45,6 +47,43 @@ impl Store {
             builder = builder.resolve(name, address);
         }
         ProcessBound::new(py, || py.detach(|| builder.open())).map(Self)
+    }
+
+    /// With `created`, it must be the snapshot of that time.
+    fn snapshot(&self, py: Python<'_>, name: &str, created: Option<&str>) -> PyResult<Self> {
+        let created = created.map(str::parse::<jiff::Timestamp>).transpose();
+        let created = created.map_err(|error| PyValueError::new_err(error.to_string()))?;
+        let store = self.0.get()?;
+        let open = || {
+            let snapshot = store.snapshot(name)?;
+            Ok(created
+                .into_iter()
+                .fold(snapshot, |it, time| it.created_at(time)))
+        };
+        ProcessBound::new(py, || py.detach(open)).map(Self)
+    }
+
+    fn snapshot_info(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(to_json(&wait(py, self.0.get()?.snapshot_info(), quietly)?))
+    }
+
+    fn snapshots(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(to_json(&wait(py, self.0.get()?.snapshots(), quietly)?))
+    }
+
+    fn take_snapshot(
+        &self,
+        py: Python<'_>,
+        table: &str,
+        name: &str,
+        ttl: Option<&str>,
+    ) -> PyResult<()> {
+        let ttl = ttl.map(hbpage::parse_duration).transpose().map_err(raise)?;
+        wait(py, self.0.get()?.take_snapshot(table, name, ttl), quietly)
+    }
+
+    fn drop_snapshot(&self, py: Python<'_>, name: &str) -> PyResult<()> {
+        wait(py, self.0.get()?.drop_snapshot(name), quietly)
     }
 
     fn address(&self) -> PyResult<&str> {

@@ -14,6 +14,7 @@ from pyspark import TaskContext
 from pyspark.sql import SparkSession
 from support import TYPES, JavaTable, comparable, ids, run
 
+import hbpage
 from hbpage._options import KEYWORDS
 from hbpage.spark import HbpageSource
 
@@ -182,3 +183,13 @@ def test_every_keyword_of_a_query_is_an_option(java):
 def test_the_manual(spark, tmp_path):
     names = run_examples("docs/spark.md", tmp_path, {"spark": spark})
     assert names["orders"].count() > 1000 > names["paid"] > 0
+
+
+def test_spark_reads_a_snapshot(spark, java):
+    cluster = hbpage.connect(java.address)
+    cluster.take_snapshot(java.name, java.name)
+    root = {"hbase.rootdir": f"{os.environ['HBPAGE_TESTBED']}/root"}
+    assert rows_of(load(spark, java, snapshot=java.name, **root)) == rows_of(load(spark, java))
+    cluster.drop_snapshot(java.name)
+    with pytest.raises(Exception, match="has no snapshot"):
+        load(spark, java, snapshot=java.name, **root)
