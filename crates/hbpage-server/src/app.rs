@@ -1,6 +1,6 @@
 //! What all requests share.
 
-use hbpage::{SnapshotInfo, Store, Table};
+use hbpage::{ErrorKind, SnapshotInfo, Store, Table};
 
 use crate::access::Access;
 use crate::admission::{self, Admission};
@@ -81,12 +81,22 @@ impl App {
                 store.snapshot_info().await?,
             ))
         };
-        Box::pin(latest).await.map_err(|error| self.problem(error))
+        let latest = tokio::time::timeout(self.settings.budget, Box::pin(latest)).await;
+        let silent = "the snapshot's files did not answer within the budget";
+        let latest = latest.map_err(|_| Problem::new(Code::StoreUnavailable, silent))?;
+        latest.map_err(|error| self.problem(error))
     }
 
     /// A failure of the library's, as callers may see it.
     pub(crate) fn problem(&self, error: hbpage::Error) -> Problem {
         match self.scope {
+            // These messages name the root directory, and other snapshots in it.
+            Some(_) if self.shows_snapshots && error.kind() == ErrorKind::NotFound => {
+                Problem::new(Code::TableNotFound, "this table has no snapshot now")
+            }
+            Some(_) if self.shows_snapshots && error.kind() == ErrorKind::Config => {
+                Problem::new(Code::Internal, error.to_string()).discreet()
+            }
             Some(_) => Problem::from(error).discreet(),
             None => error.into(),
         }

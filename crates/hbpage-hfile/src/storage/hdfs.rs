@@ -7,6 +7,7 @@ use bytes::Bytes;
 use hbpage_common::{Error, ErrorKind, Result};
 use hdfs_native::file::FileReader;
 use hdfs_native::{Client, ClientBuilder, HdfsError};
+use tokio::sync::Mutex;
 
 use super::remote::Threads;
 use super::{Contents, FileSystem, Found, Settings};
@@ -23,7 +24,8 @@ struct Hdfs {
 struct Opened {
     hdfs: Hdfs,
     path: Arc<str>,
-    reader: Arc<FileReader>,
+    size: usize,
+    reader: Arc<Mutex<Arc<FileReader>>>,
 }
 
 pub(super) fn connect(
@@ -69,8 +71,12 @@ impl FileSystem for Hdfs {
         self.threads.run(async move {
             let reader = found(hdfs.client.read(&path).await)?;
             Ok(reader.map(|reader| {
-                let (path, reader) = (path.into(), Arc::new(reader));
-                Arc::new(Opened { hdfs, path, reader }) as _
+                Arc::new(Opened {
+                    hdfs,
+                    path: path.into(),
+                    size: reader.file_length(),
+                    reader: Arc::new(Mutex::new(Arc::new(reader))),
+                }) as _
             }))
         })
     }
@@ -89,14 +95,15 @@ impl FileSystem for Hdfs {
 
 impl Contents for Opened {
     fn size(&self) -> u64 {
-        self.reader.file_length() as u64
+        self.size as u64
     }
 
     fn read(&self, range: Range<u64>) -> Found<Bytes> {
         let (start, length) = (range.start as usize, (range.end - range.start) as usize);
         let (client, path) = (self.hdfs.client.clone(), Arc::clone(&self.path));
-        let reader = Arc::clone(&self.reader);
+        let kept = Arc::clone(&self.reader);
         self.hdfs.threads.run(async move {
+            let reader = kept.lock().await.clone();
             if let Ok(bytes) = reader.read_range(start, length).await {
                 return Ok(Some(bytes));
             }
@@ -104,6 +111,8 @@ impl Contents for Opened {
             // and tokens expire.
             match found(client.read(&path).await)? {
                 Some(fresh) if fresh.file_length() == reader.file_length() => {
+                    let fresh = Arc::new(fresh);
+                    *kept.lock().await = Arc::clone(&fresh);
                     found(fresh.read_range(start, length).await)
                 }
                 _ => Ok(None),

@@ -64,13 +64,10 @@ impl Storage {
     /// path is in `fs.defaultFS`. No server is contacted yet.
     pub fn new(address: &str, settings: &Settings) -> Result<Self> {
         let default = settings.get("fs.defaultFS").map_or("file:", String::as_str);
-        let (default_scheme, default_host, _) = split(default)?;
-        let (scheme, host, path) = match split(address)? {
-            (scheme, "", path) if scheme.is_empty() || scheme == default_scheme => {
-                (default_scheme, default_host, path)
-            }
-            whole => whole,
-        };
+        let (mut scheme, mut host, path) = split(address)?;
+        if host.is_empty() && default.starts_with(&scheme) {
+            (scheme, host, _) = split(default)?;
+        }
         let path = path.trim_end_matches('/');
         let address = format!("{scheme}://{host}{path}");
         let refusal = |why: &str| Error::config(format!("cannot use {address}: {why}"));
@@ -249,7 +246,9 @@ fn split(address: &str) -> Result<(String, &str, &str)> {
         None => ("", rest),
     };
     // These two messages do not quote the address, which may hold a key.
-    let has_user = (rest.split_once('@')).is_some_and(|(user, _)| user.contains(':'));
+    // A key may hold a slash, and then its `@` seems to be in the path.
+    let has_no_port = |(_, port): (_, &str)| port.parse::<u16>().is_err();
+    let has_user = path.contains('@') && host.rsplit_once(':').is_some_and(has_no_port);
     if !host.is_empty() && (has_user || host.contains('@') || rest.contains('?')) {
         return Err(Error::config(
             "the address of a root directory takes no user, key or `?`; \
@@ -275,6 +274,9 @@ mod tests {
         for address in ["file:///a/b/", "file:/a/b", "FILE://localhost/a/b", "/a/b"] {
             assert_eq!(shown(address).unwrap(), "file:///a/b");
         }
+        let elsewhere = Settings::from([("fs.defaultFS".into(), "abfs://a@b".into())]);
+        assert!(Storage::new("file:///a@b", &elsewhere).is_ok());
+        assert!(split("hdfs://nn:8020/user/a@REALM").is_ok());
         for (address, remedy) in [
             ("file://a/b", "three slashes"),
             ("a/b", "file:///DIRECTORY"),

@@ -68,6 +68,11 @@ impl Table {
         if !note.is_needed() {
             self.drop_noted(query, &note).await;
             note.remove();
+        } else if let Some((name, progress)) = note.name().zip(query.progress.as_ref()) {
+            progress.warn(&format!(
+                "the snapshot {name} is kept for <option:resume> for three days; \
+                 `hbpage snapshot drop` removes it sooner"
+            ));
         }
         outcome
     }

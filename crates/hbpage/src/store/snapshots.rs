@@ -1,6 +1,6 @@
 //! Takes, lists, drops and opens a store's snapshots.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hbpage_hbase::{Client, Config};
@@ -9,6 +9,7 @@ use hbpage_store::backend::Backend;
 use hbpage_store::{HBase, Snapshot};
 use jiff::Timestamp;
 use serde::Serialize;
+use tokio::sync::Mutex;
 
 use super::Store;
 use super::builder::{ROOT_DIRECTORY, no_snapshots};
@@ -133,15 +134,14 @@ impl Store {
         let Some((own, name)) = self.named_snapshot() else {
             return Ok(self.clone());
         };
-        let latest = || (self.files.latest.lock()).unwrap_or_else(PoisonError::into_inner);
-        let (seen, now) = (latest().clone(), Instant::now());
-        let kept = match seen {
-            Some((seen, checked)) if now - checked < RECHECK => return Ok(self.reading(seen)),
-            Some((seen, _)) if !seen.is_outdated().await? => Some(seen),
-            _ => None,
+        // Callers wait for one look-up, and so share one new snapshot with its caches.
+        let mut latest = self.files.latest.lock().await;
+        let newest = match latest.clone() {
+            Some((seen, checked)) if checked.elapsed() < RECHECK => return Ok(self.reading(seen)),
+            Some((seen, _)) if !seen.is_outdated().await? => seen,
+            _ => Arc::new(own.named(name)?),
         };
-        let newest = kept.map_or_else(|| own.named(name).map(Arc::new), Ok)?;
-        *latest() = Some((newest.clone(), now));
+        *latest = Some((newest.clone(), Instant::now()));
         Ok(self.reading(newest))
     }
 

@@ -15,7 +15,7 @@ fn a_server_follows_a_snapshot_and_says_which_it_shows() {
     let count = || served.get(&format!("{table}/count"));
     let shows = |rows: u64| {
         let (answer, snapshot) = (count(), snapshot());
-        assert_eq!(answer.json()["count"], rows);
+        assert_eq!(answer.json()["rows"], rows);
         assert_eq!(snapshot["name"], *taken.name);
         assert_eq!(snapshot["created"], answer.header("snapshot-created"));
         snapshot["created"].clone()
@@ -39,6 +39,17 @@ fn a_server_follows_a_snapshot_and_says_which_it_shows() {
     assert_ne!(shows(ROWS + 1), first);
     let refusal = served.get(&part).problem(400, "invalid_request");
     assert!(refusal.to_string().contains("taken again"), "{refusal}");
-    assert_eq!(count().json()["count"], ROWS + 1);
+    assert_eq!(count().json()["rows"], ROWS + 1);
     wait_until("the probe passes", || served.get("/healthz").status == 200);
+}
+
+#[test]
+#[ignore = "needs HBase"]
+fn a_scope_hides_the_root_directory_and_its_other_snapshots() {
+    let taken = Taken::new();
+    let line = taken.line("hbpage serve orders.toml --snapshot ${T}x --scope user=X-User");
+    let served = Served::start(&taken.dir, &line);
+    let answer = served.send("GET", "/v1/tables", &[("X-User", "u1")], "");
+    let problem = answer.problem(404, "table_not_found");
+    assert_eq!(problem["detail"], "this table has no snapshot now");
 }

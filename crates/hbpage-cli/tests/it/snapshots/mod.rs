@@ -174,6 +174,7 @@ fn what_a_snapshot_cannot_do_is_refused() {
     for (flags, remedy) in [
         ("--snapshot ${T}x", "has no snapshot"),
         ("--store file://$ROOT", "--snapshot"),
+        ("--store file://$PWD --snapshot $T", "not HBase's root"),
         (
             "--store hbase+zk://127.0.0.1:1 --snapshot $T",
             "hbase.rootdir",
@@ -191,7 +192,7 @@ fn maps_and_parts_know_when_a_snapshot_was_taken() {
     let count = "hbpage count orders.toml --snapshot $T --format json";
     let counted = || {
         let count: serde_json::Value = taken.sh(count).parse().unwrap();
-        (count["count"].as_u64(), count["stats"]["rows_scanned"] == 0)
+        (count["rows"].as_u64(), count["stats"]["rows_scanned"] == 0)
     };
     assert_eq!(
         [counted(), counted()],
@@ -215,7 +216,7 @@ fn maps_and_parts_know_when_a_snapshot_was_taken() {
 #[ignore = "needs HBase"]
 fn a_snapshot_never_uses_the_tables_indexes() {
     let taken = Taken::new();
-    taken.sh("printf '[indexes]\\nnotes = { on = [\"note\"] }\\n' >> orders.toml");
+    taken.sh("printf '\\n[indexes]\\nnotes = { on = [\"note\"] }\\n' >> orders.toml");
     taken.add_row();
     taken.sh("hbpage index build orders.toml");
     let ask = |command, flags| {
