@@ -15,7 +15,7 @@ the GIL and stop at Ctrl-C.
 
 from ._answers import Count, Export, Page, Stats, Summary, Total
 from ._native import __version__
-from ._query import Part, Query
+from ._query import Diff, Part, Query
 from ._store import SnapshotInfo, Store, connect
 from ._table import Table
 from ._values import NanoDatetime
@@ -44,6 +44,7 @@ __all__ = [
     "Count",
     "CursorError",
     "DeniedError",
+    "Diff",
     "Error",
     "Export",
     "HbpageWarning",

@@ -79,7 +79,7 @@ impl Catalog<'_> {
     fn refuse_cells(&self) -> Result<()> {
         match self.layout.cell_rows() {
             Some(_) => Err(Error::request(
-                "a layout with `cells` can have no index and no shared page map; use a private page map, with --max-age",
+                "a layout with `cells` can have no index and no shared page map; use a private page map, with <option:max_age>",
             )),
             None => Ok(()),
         }
@@ -198,6 +198,7 @@ impl Catalog<'_> {
     }
 
     pub async fn status(&self) -> Result<Vec<Status>> {
+        self.backend.admin()?;
         let table = self.table(&Options::new());
         let mut states = self.states(&table).await?;
         let now = match states.is_empty() {
@@ -269,12 +270,14 @@ impl Catalog<'_> {
 
     fn check(options: &Options, known: &[&str]) -> Result<()> {
         if options.max_rate == Some(0) {
-            return Err(Error::request("--max-rate must be at least 1 row a second"));
+            return Err(Error::request(
+                "<option:max_rate> must be at least 1 row a second",
+            ));
         } else if options.lease < Duration::from_secs(1) {
-            return Err(Error::request("--lease must be at least 1s"));
+            return Err(Error::request("<option:lease> must be at least 1s"));
         } else if options.recheck == Some(Duration::ZERO) {
             return Err(Error::request(
-                "--recheck must be longer than 0s, such as 24h",
+                "<option:recheck> must be longer than 0s, such as 24h",
             ));
         }
         let Some(name) = options
@@ -338,6 +341,7 @@ impl Catalog<'_> {
 
     /// One index's failure does not hold up the others.
     async fn maintain(&self, work: Work, options: &Options) -> Result<Vec<Report>> {
+        self.backend.admin()?;
         self.refuse_cells()?;
         let (table, orders) = (self.table(options), self.chosen(options, false)?);
         let states = self.states(&table).await?;
@@ -375,6 +379,7 @@ impl Catalog<'_> {
 
     /// With no names, the whole table goes.
     pub async fn drop(&self, options: &Options) -> Result<Vec<Report>> {
+        self.backend.admin()?;
         let table = self.table(options);
         let (states, orders) = (self.states(&table).await?, Order::all_of(self.layout));
         let known = orders
