@@ -112,10 +112,15 @@ impl Shape {
             ),
             false => String::new(),
         };
+        // Release 6661208 does not know this setting.
+        let promise = match server_timestamps {
+            true => "server_timestamps = true",
+            false => "",
+        };
         format!(
             r#"table = "{table}"
 {indexes}
-server_timestamps = {server_timestamps}
+{promise}
 key = "{prefix}{{user}}|{{at}}|{{id}}"
 time = "at"
 
