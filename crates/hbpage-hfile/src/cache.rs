@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hbpage_common::Result;
 
@@ -32,18 +32,26 @@ impl<K: Copy + Eq + Hash, V> Cache<K, V> {
         }
     }
 
+    fn lock(&self) -> MutexGuard<'_, Halves<K, V>> {
+        self.halves.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn has(&self, key: &K) -> bool {
+        let halves = self.lock();
+        halves.young.contains_key(key) || halves.old.contains_key(key)
+    }
+
     /// `load` runs without the lock, so two threads may both run it.
     pub fn get_or(&self, key: K, load: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
-        let lock = || self.halves.lock().unwrap_or_else(PoisonError::into_inner);
         let old = {
-            let mut halves = lock();
+            let mut halves = self.lock();
             if let Some(value) = halves.young.get(&key) {
                 return Ok(value.clone());
             }
             halves.old.remove(&key)
         };
         let value = old.map_or_else(|| load().map(Arc::new), Ok)?;
-        let (size, mut halves) = ((self.size_of)(&value), lock());
+        let (size, mut halves) = ((self.size_of)(&value), self.lock());
         if halves.young_bytes + size > self.half_bytes {
             halves.old = std::mem::take(&mut halves.young);
             halves.young_bytes = 0;

@@ -31,7 +31,7 @@ impl Fault {
             Self::CellAcls => (
                 ErrorKind::Denied,
                 "has cells with ACLs, which reading files would bypass; read the live table, or \
-                 give --ignore-cell-acls to see every cell"
+                 give <option:ignore_cell_acls> to see every cell"
                     .into(),
             ),
         };

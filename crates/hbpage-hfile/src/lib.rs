@@ -9,6 +9,9 @@
 
 mod cache;
 mod file;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzz;
 mod input;
 mod manifest;
 mod scan;

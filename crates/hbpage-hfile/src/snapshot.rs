@@ -1,7 +1,8 @@
 //! An open snapshot: its manifest, and the files and blocks that were read last.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use hbpage_common::Result;
 
@@ -17,6 +18,10 @@ use crate::storage::Storage;
 const FILE_CACHE_BYTES: usize = 32 << 20;
 /// Each open file counts as this large at least, so that no more than 512 stay open.
 const LEAST_FILE_BYTES: usize = 64 << 10;
+/// A process may have few local files open, and they are quick to open again.
+const LEAST_LOCAL_FILE_BYTES: usize = 256 << 10;
+/// How many regions' remote files, and how many of one region's, are opened at once.
+const OPENING_THREADS: usize = 8;
 const INDEX_CACHE_BYTES: usize = 16 << 20;
 const BLOCK_CACHE_BYTES: usize = 32 << 20;
 
@@ -32,6 +37,8 @@ pub struct Snapshot {
     root: Storage,
     pub(crate) tag_rules: TagRules,
     files: Cache<usize, HFile>,
+    /// Numbers for the MOB files that were met, by their paths. They count down, so that no listed file has one.
+    mob_ids: Mutex<HashMap<String, usize>>,
     pub(crate) index_blocks: Cache<BlockId, IndexBlock>,
     pub(crate) data_blocks: Cache<BlockId, DataBlock>,
     pub(crate) depths: Depths,
@@ -42,22 +49,72 @@ impl Snapshot {
     /// `ignores_acls` is set.
     pub async fn open(root: &Storage, name: &str, ignores_acls: bool) -> Result<Self> {
         let manifest = Manifest::read(root, name).await?;
+        Ok(Self::new(root, manifest, ignores_acls))
+    }
+
+    pub(crate) fn new(root: &Storage, manifest: Manifest, ignores_acls: bool) -> Self {
         let now = manifest.info.created;
-        Ok(Self {
+        Self {
             manifest,
             root: root.clone(),
             tag_rules: TagRules { now, ignores_acls },
-            files: Cache::new(FILE_CACHE_BYTES, |it| {
-                it.root.memory().max(LEAST_FILE_BYTES)
-            }),
+            files: match root.is_local() {
+                true => Cache::new(FILE_CACHE_BYTES, |it| {
+                    it.root.memory().max(LEAST_LOCAL_FILE_BYTES)
+                }),
+                false => Cache::new(FILE_CACHE_BYTES, |it| {
+                    it.root.memory().max(LEAST_FILE_BYTES)
+                }),
+            },
             index_blocks: Cache::new(INDEX_CACHE_BYTES, IndexBlock::memory),
             data_blocks: Cache::new(BLOCK_CACHE_BYTES, DataBlock::memory),
+            mob_ids: Mutex::default(),
             depths: Depths::default(),
-        })
+        }
     }
 
     pub(crate) fn file(&self, entry: &StoreFile) -> Result<Arc<HFile>> {
-        (self.files).get_or(entry.id, || HFile::open(&self.root, entry))
+        (self.files).get_or(entry.id, || {
+            HFile::open(&self.root, &entry.path, Some(entry))
+        })
+    }
+
+    /// The file and its number.
+    pub(crate) fn mob_file(&self, path: &str) -> Result<(usize, Arc<HFile>)> {
+        let mut ids = self.mob_ids.lock().unwrap_or_else(PoisonError::into_inner);
+        let unused = usize::MAX - ids.len();
+        let id = *ids.entry(path.into()).or_insert(unused);
+        drop(ids);
+        Ok((
+            id,
+            self.files
+                .get_or(id, || HFile::open(&self.root, path, None))?,
+        ))
+    }
+
+    /// Does `work` for each item, on several threads if it waits for remote files.
+    pub(crate) fn for_each<'a, T: Sync, R: Send>(
+        &self,
+        items: &'a [T],
+        work: impl Fn(&'a T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let in_turn = |items: &'a [T]| items.iter().map(&work).collect::<Result<Vec<R>>>();
+        if self.root.is_local() || items.len() < 2 {
+            return in_turn(items);
+        }
+        std::thread::scope(|scope| {
+            let shares = items.chunks(items.len().div_ceil(OPENING_THREADS));
+            let threads = Vec::from_iter(shares.map(|share| scope.spawn(move || in_turn(share))));
+            let mut all = Vec::new();
+            for thread in threads {
+                all.extend(
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?,
+                );
+            }
+            Ok(all)
+        })
     }
 
     /// The region's files of these families: by family, and then the latest first.
@@ -67,8 +124,12 @@ impl Snapshot {
         families: &[usize],
     ) -> Result<Vec<(&'s StoreFile, Arc<HFile>)>> {
         let entries = (region.files.iter()).filter(|entry| families.contains(&entry.family));
-        let open = |entry| Ok((entry, self.file(entry)?));
-        let all = entries.map(open).collect::<Result<Vec<_>>>()?;
+        let entries = Vec::from_iter(entries);
+        let open = |entry: &&'s StoreFile| Ok((*entry, self.file(entry)?));
+        let all = match entries.iter().all(|entry| self.files.has(&entry.id)) {
+            true => entries.iter().map(open).collect::<Result<Vec<_>>>()?,
+            false => self.for_each(&entries, open)?,
+        };
         // A disabled table may still have the files that a compaction replaced. HBase ignores them.
         let is_current = |(entry, _): &&(&StoreFile, _)| {
             !all.iter().any(|(other, file)| {

@@ -61,6 +61,8 @@ pub(crate) struct DataBlock {
     pub bytes: Vec<u8>,
     pub rows: Vec<StoredRow>,
     pub cells: Vec<StoredCell>,
+    /// The tables that its MOB references name.
+    pub mob_tables: Vec<Vec<u8>>,
 }
 
 impl DataBlock {

@@ -68,10 +68,11 @@ pub(crate) fn decode(
         Some(_) => Err(Fault::Unsupported("an unknown encoding")),
     }?;
     let joined = decoder.joined;
+    block.mob_tables = decoder.tags.mob_tables;
     block.bytes.extend_from_slice(&joined);
-    match block.cells.is_empty() {
-        true => Err(Fault::Damaged("a data block has no cells")),
-        false => Ok(()),
+    match block.rows.first() {
+        Some(StoredRow { first_cell: 0, .. }) => Ok(()),
+        _ => Err(Fault::Damaged("a data block does not begin with a row")),
     }
 }
 

@@ -29,12 +29,14 @@ pub(crate) struct Fetched {
 }
 
 impl Handle {
-    pub fn open(root: &Storage, path: &str, size: u64) -> Result<Self> {
+    /// Fails if the file has another size than `listed_size`.
+    pub fn open(root: &Storage, path: &str, listed_size: Option<u64>) -> Result<Self> {
+        let found = find(root, path, listed_size)?;
         Ok(Self {
-            found: Mutex::new(find(root, path, size)?),
+            size: found.0.size(),
+            found: Mutex::new(found),
             root: root.clone(),
             path: path.to_owned(),
-            size,
         })
     }
 
@@ -67,18 +69,18 @@ impl Handle {
             }
             match wait(file.read(offset..ahead().clamp(end, self.size)))? {
                 Some(bytes) => *fetched = Fetched { offset, bytes },
-                None => *lock(&self.found) = find(&self.root, &self.path, self.size)?,
+                None => *lock(&self.found) = find(&self.root, &self.path, Some(self.size))?,
             }
         }
         Err(missing(&self.root, &self.path))
     }
 }
 
-fn find(root: &Storage, path: &str, size: u64) -> Result<(File, String)> {
+fn find(root: &Storage, path: &str, size: Option<u64>) -> Result<(File, String)> {
     for place in PLACES {
         if let Some(file) = wait(root.open(&format!("{place}{path}")))? {
             let address = format!("{root}/{place}{path}");
-            if file.size() != size {
+            if size.is_some_and(|size| size != file.size()) {
                 let fault = Fault::Damaged("its size is not the one that the snapshot lists");
                 return Err(fault.in_file(&address));
             }

@@ -54,12 +54,13 @@ pub(crate) struct Buffers {
 }
 
 impl HFile {
-    pub fn open(root: &Storage, entry: &StoreFile) -> Result<Self> {
-        let handle = Handle::open(root, &entry.path, entry.size)?;
+    /// A MOB file has no `entry`.
+    pub fn open(root: &Storage, path: &str, entry: Option<&StoreFile>) -> Result<Self> {
+        let handle = Handle::open(root, path, entry.map(|entry| entry.size))?;
         let mut buffers = Buffers::default();
-        let mut tail = vec![0; entry.size.min(LARGEST_TRAILER as u64) as usize];
+        let mut tail = vec![0; handle.size.min(LARGEST_TRAILER as u64) as usize];
         handle.fill(
-            entry.size - tail.len() as u64,
+            handle.size - tail.len() as u64,
             &mut tail,
             &mut buffers.fetched,
             || 0,
@@ -77,9 +78,11 @@ impl HFile {
         let info = FileInfo::parse(&bytes[start..]).map_err(error)?;
 
         // As in HBase's `HStoreFile.open`.
-        let is_loaded = entry.load_sequence.is_some() || info.loaded_at.is_some();
-        let sequence = (entry.load_sequence.or(info.sequence))
-            .map_or(-1, |id| id.saturating_add(entry.is_top_half.into()))
+        let load_sequence = entry.and_then(|entry| entry.load_sequence);
+        let is_top_half = entry.is_some_and(|entry| entry.is_top_half);
+        let is_loaded = load_sequence.is_some() || info.loaded_at.is_some();
+        let sequence = (load_sequence.or(info.sequence))
+            .map_or(-1, |id| id.saturating_add(is_top_half.into()))
             .saturating_add((is_loaded && info.keeps_sequences).into());
         let plain_bytes = trailer.cells as f64 * info.cell_bytes as f64;
         Ok(Self {

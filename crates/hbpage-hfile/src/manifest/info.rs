@@ -23,7 +23,7 @@ pub struct SnapshotInfo {
     pub created: i64,
     /// How many seconds after that HBase deletes it, if ever.
     pub ttl: Option<u64>,
-    pub(super) version: i32,
+    pub(crate) version: i32,
 }
 
 #[derive(Message)]

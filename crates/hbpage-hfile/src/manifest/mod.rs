@@ -4,8 +4,6 @@ mod info;
 mod store_file;
 mod wire;
 
-use std::collections::HashMap;
-
 use bytes::Bytes;
 use hbpage_common::names::{split_table_name, table_name};
 use hbpage_common::{Error, ErrorKind, Result};
@@ -24,6 +22,8 @@ pub(crate) use wire::Pair;
 const MAX_BYTES: u64 = 64 << 20;
 const VERSION: i32 = 2;
 const UNREADABLE: Fault = Fault::Damaged("it cannot be read");
+/// The first key of the made-up region in whose directory a table's MOB files lie.
+const MOB_REGION: &str = ".mob";
 /// The TTL, in seconds, that means none.
 const FOREVER: i64 = i32::MAX as i64;
 
@@ -36,8 +36,6 @@ pub struct Manifest {
     pub families: Vec<Family>,
     /// In key order. Every key lies in one of them.
     pub regions: Vec<Region>,
-    /// The files that hold large values, by their family's number and their own name.
-    pub(crate) mob_files: HashMap<(usize, Vec<u8>), StoreFile>,
 }
 
 /// A column family.
@@ -56,7 +54,7 @@ pub struct Family {
 pub struct Retention {
     pub(crate) versions: i64,
     pub(crate) min_versions: i64,
-    ttl_seconds: i64,
+    pub(crate) ttl_seconds: i64,
 }
 
 /// A range of keys, with the files that hold its rows.
@@ -98,7 +96,6 @@ impl Manifest {
             info,
             families: families.collect::<Parsed<_>>()?,
             regions: Vec::new(),
-            mob_files: HashMap::new(),
         };
         manifest.families.sort_by(|a, b| a.name.cmp(&b.name));
         let mut ids = 0..;
@@ -126,20 +123,18 @@ impl Manifest {
             return Err(Fault::Damaged("a region in it has unknown fields"));
         }
         let info = wire::RegionInfo::decode(region.info).or(Err(UNREADABLE))?;
-        // A region that has split is listed beside its daughters.
-        if info.is_split || info.replica != 0 {
+        // A region that has split is listed beside its daughters. MOB files are found by the cells
+        // that refer to them, since HBase may not list those that a clone shares with its original.
+        if info.is_split || info.replica != 0 || (info.start == MOB_REGION && info.id == 0) {
             return Ok(());
         }
-        let is_mob = info.start == ".mob" && info.id == 0;
-        let id = info.id.to_string();
-        let name = [self.info.table.as_bytes(), &info.start, id.as_bytes()].join(&b',');
         let (namespace, table) = split_table_name(&self.info.table);
-        let start = if is_mob { Bytes::new() } else { info.start };
+        let start = info.start;
         let end = Some(info.end).filter(|end| !end.is_empty());
         let owner = Owner {
             namespace,
             table,
-            region: &format!("{:032x}", u128::from_be_bytes(Md5::digest(name).into())),
+            region: &directory_of(&self.info.table, &start, info.id),
             start: &start,
             end: end.as_ref(),
         };
@@ -152,14 +147,7 @@ impl Manifest {
                 files.push(StoreFile::new(id, file, (family, &name), &owner)?);
             }
         }
-        if is_mob {
-            self.mob_files.extend(files.into_iter().map(|file| {
-                let name = file.path.rsplit('/').next().unwrap_or_default();
-                ((file.family, name.into()), file)
-            }));
-        } else {
-            self.regions.push(Region { start, end, files });
-        }
+        self.regions.push(Region { start, end, files });
         Ok(())
     }
 
@@ -195,6 +183,25 @@ impl Manifest {
         let is_before = |region: &Region| end.is_none_or(|end| *region.start < *end);
         self.regions.partition_point(is_before).saturating_sub(1)
     }
+}
+
+fn directory_of(table: &str, start: &[u8], id: u64) -> String {
+    let region = [table.as_bytes(), start, id.to_string().as_bytes()].join(&b',');
+    format!("{:032x}", u128::from_be_bytes(Md5::digest(region).into()))
+}
+
+/// The path of a MOB file that `table` wrote. `None` if the names are none that HBase gives.
+pub(crate) fn mob_path(table: &[u8], family: &[u8], file: &[u8]) -> Option<String> {
+    let table = table_name(str::from_utf8(table).ok()?).ok()?;
+    let is_name = |name: &&str| {
+        name.bytes()
+            .all(|it| it.is_ascii_alphanumeric() || it == b'_')
+    };
+    let file = str::from_utf8(file).ok().filter(is_name)?;
+    let (namespace, name) = split_table_name(table);
+    let region = directory_of(table, MOB_REGION.as_bytes(), 0);
+    let family = String::from_utf8_lossy(family);
+    Some(format!("data/{namespace}/{name}/{region}/{family}/{file}"))
 }
 
 impl Family {

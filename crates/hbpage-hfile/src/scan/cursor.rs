@@ -76,7 +76,7 @@ impl<'s> Cursor<'s> {
 
     /// Goes to the first row from `start` on, and will be done at `end`.
     pub fn begin(&mut self, start: &[u8], end: Option<&[u8]>, reading: &mut Reading) -> Result<()> {
-        let (start, end) = self.path.entry.clip(start, end);
+        let (start, end) = (self.path.entry).map_or((start, end), |it| it.clip(start, end));
         self.begin_at(Place::before(start), end, reading)
     }
 
@@ -170,7 +170,7 @@ impl<'s> Cursor<'s> {
         end: Option<&[u8]>,
         reading: &mut Reading,
     ) -> Result<Option<&[u8]>> {
-        let (start, end) = self.path.entry.clip(start, end);
+        let (start, end) = (self.path.entry).map_or((start, end), |it| it.clip(start, end));
         if !self.path.file.overlaps(start, end) {
             return Ok(None);
         }
@@ -202,7 +202,7 @@ impl<'s> Cursor<'s> {
                 Ok(block)
             };
             self.block = if reading.keeps_blocks {
-                let id = (path.entry.id, extent.offset);
+                let id = (path.id, extent.offset);
                 (path.snapshot.data_blocks).get_or(id, || read(DataBlock::default()))?
             } else {
                 let spare = Arc::get_mut(&mut self.block).map(std::mem::take);

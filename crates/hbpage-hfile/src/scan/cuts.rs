@@ -8,7 +8,7 @@ use crate::file::cells::Place;
 use crate::snapshot::Snapshot;
 
 const MOST_CUTS: usize = 128;
-/// Each file gives this many keys for a piece's worth of its cells, since files may interleave.
+/// Files may interleave, so each is sampled this many times for each piece.
 const SAMPLES_A_PIECE: usize = 8;
 
 impl Snapshot {

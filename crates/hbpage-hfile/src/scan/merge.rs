@@ -26,6 +26,7 @@ const DEPTHS_BYTES: usize = 4 << 20;
 pub(super) struct Rules<'s> {
     pub family: usize,
     pub name: &'s [u8],
+    pub first_qualifier: Vec<u8>,
     pub versions: i64,
     pub min_versions: i64,
     /// Older cells have expired, unless they are among a column's first `min_versions`.
@@ -114,6 +115,11 @@ impl<'s> Merge<'_, 's> {
             if qualifier != self.seen.qualifier {
                 if qualifier < &self.seen.qualifier[..] {
                     return Err(cursor.path.file.error(OUT_OF_ORDER).into());
+                } else if qualifier < &self.rules.first_qualifier[..] {
+                    let rules = self.rules;
+                    self.enter_column(&rules.first_qualifier);
+                    self.seek(i64::MAX)?;
+                    continue;
                 }
                 qualifier.clone_into(&mut self.seen.qualifier);
                 self.seen.column = Column::default();
@@ -126,7 +132,12 @@ impl<'s> Merge<'_, 's> {
                     timestamp,
                     value: cell.value.of(&cursor.block.bytes),
                 };
-                let mob = (cell.tags.is_mob).then_some((&mut *self.mobs, self.rules.family));
+                let table = cell
+                    .tags
+                    .mob_table
+                    .map(|it| &cursor.block.mob_tables[usize::from(it)][..]);
+                let mob =
+                    (cell.tags.is_mob).then_some((&mut *self.mobs, table.unwrap_or_default()));
                 let row = self.row;
                 step = visit(Found { row, stored, mob })?;
                 if self.seen.column.versions % VERSIONS_A_DEPTH == 0 {

@@ -7,6 +7,7 @@ use super::path::IndexPath;
 use super::{Reading, successor};
 use crate::file::cells::Place;
 use crate::input::Fault;
+use crate::manifest::mob_path;
 use crate::snapshot::Snapshot;
 
 /// A cell that a read shows. Its value is fetched only if it is asked for.
@@ -14,8 +15,8 @@ pub struct Found<'a, 's> {
     /// The key of its row.
     pub row: &'a [u8],
     pub(super) stored: Cell<'a>,
-    /// If the stored value is only a reference: what fetches the real one, and the family's number.
-    pub(super) mob: Option<(&'a mut Mobs<'s>, usize)>,
+    /// If the stored value is only a reference: what fetches the real one, and the table that wrote it.
+    pub(super) mob: Option<(&'a mut Mobs<'s>, &'a [u8])>,
 }
 
 impl<'a> Found<'a, '_> {
@@ -33,7 +34,7 @@ impl<'a> Found<'a, '_> {
     pub fn with_value(self) -> Result<Cell<'a>> {
         let value = match self.mob {
             None => self.stored.value,
-            Some((mobs, family)) => mobs.value(family, self.row, self.stored)?,
+            Some((mobs, table)) => mobs.value(table, self.row, self.stored)?,
         };
         Ok(Cell {
             value,
@@ -64,24 +65,19 @@ impl<'s> Mobs<'s> {
 
     /// A reference is the value's length, in 4 bytes, and the name of a file that has it under the
     /// same key.
-    fn value(&mut self, family: usize, row: &[u8], reference: Cell) -> Result<&[u8]> {
+    fn value(&mut self, table: &[u8], row: &[u8], reference: Cell) -> Result<&[u8]> {
         let manifest = &self.snapshot.manifest;
         let (length, name) = reference
             .value
             .split_first_chunk()
             .unwrap_or((&[0; 4], &[]));
-        let entry = (manifest.mob_files.get(&(family, name.to_vec()))).ok_or_else(|| {
-            let fault = Fault::Damaged("a cell refers to a MOB file that it does not list");
+        let path = mob_path(table, reference.family, name).ok_or_else(|| {
+            let fault = Fault::Damaged("a cell's reference to a MOB file cannot be read");
             fault.in_file(&format!("the snapshot `{}`", manifest.info.name))
         })?;
-        let cursor = match self.cursor.take().filter(|it| it.path.entry.id == entry.id) {
-            Some(cursor) => cursor,
-            None => Cursor::new(IndexPath::new(
-                self.snapshot,
-                entry,
-                self.snapshot.file(entry)?,
-            )),
-        };
+        let (id, file) = self.snapshot.mob_file(&path)?;
+        let cursor = (self.cursor.take().filter(|it| it.path.id == id))
+            .unwrap_or_else(|| Cursor::new(IndexPath::unlisted(self.snapshot, id, file)));
         let cursor = self.cursor.insert(cursor);
         let place = Place::new(row, reference.qualifier, reference.timestamp);
         cursor.begin_at(place, Some(&successor(row)), &mut self.reading)?;

@@ -34,6 +34,8 @@ pub struct Scan<'a> {
     pub since: Option<i64>,
     /// Whether a column shows all the versions that its family keeps, or only the newest.
     pub all_versions: bool,
+    /// Columns before this one may be left out.
+    pub first_qualifier: &'a [u8],
     /// Whether the blocks that it reads are kept for later scans.
     pub keeps_blocks: bool,
     /// About how many bytes of plain cells it will read. Remote files are read that far ahead.
@@ -105,6 +107,7 @@ impl Snapshot {
             Rules {
                 family: number,
                 name: &family.name,
+                first_qualifier: scan.first_qualifier.into(),
                 versions: if scan.all_versions {
                     retention.versions
                 } else {

@@ -26,9 +26,10 @@ pub struct Outline<'s> {
 impl Snapshot {
     /// The files of these families. Expiry is judged between the snapshot's time and `other_time`.
     pub fn outlines(&self, families: &[Bytes], other_time: i64) -> Result<Vec<Outline<'_>>> {
-        let (manifest, mut outlines) = (&self.manifest, Vec::new());
+        let manifest = &self.manifest;
         let (families, created) = (manifest.select(families)?, manifest.info.created);
-        for region in &manifest.regions {
+        let by_region = self.for_each(&manifest.regions, |region| {
+            let mut outlines = Vec::new();
             for (entry, file) in self.files_in(region, &families)? {
                 if file.root.len() == 0 {
                     continue;
@@ -47,8 +48,9 @@ impl Snapshot {
                         || (earlier < later && least < later && greatest >= earlier),
                 });
             }
-        }
-        Ok(outlines)
+            Ok(outlines)
+        })?;
+        Ok(by_region.into_iter().flatten().collect())
     }
 
     /// The keys of all rows that have a cell or a marker in the file. `None` if they are over `most`.

@@ -13,7 +13,10 @@ use crate::snapshot::Snapshot;
 /// It leads nowhere until the first [`seek`](Self::seek). The file must not be empty.
 pub(super) struct IndexPath<'s> {
     pub snapshot: &'s Snapshot,
-    pub entry: &'s StoreFile,
+    /// The file's number in the snapshot's caches.
+    pub id: usize,
+    /// A MOB file has none.
+    pub entry: Option<&'s StoreFile>,
     pub file: Arc<HFile>,
     /// From the root down.
     levels: Vec<Level>,
@@ -27,6 +30,13 @@ struct Level {
 
 impl<'s> IndexPath<'s> {
     pub fn new(snapshot: &'s Snapshot, entry: &'s StoreFile, file: Arc<HFile>) -> Self {
+        Self {
+            entry: Some(entry),
+            ..Self::unlisted(snapshot, entry.id, file)
+        }
+    }
+
+    pub fn unlisted(snapshot: &'s Snapshot, id: usize, file: Arc<HFile>) -> Self {
         let root = Level {
             block: file.root.clone(),
             offset: 0,
@@ -34,7 +44,8 @@ impl<'s> IndexPath<'s> {
         };
         Self {
             snapshot,
-            entry,
+            id,
+            entry: None,
             file,
             levels: vec![root],
         }
@@ -70,8 +81,7 @@ impl<'s> IndexPath<'s> {
             let extent = parent.block.extent(parent.chosen);
             if (self.levels.get(depth)).is_none_or(|level| level.offset != extent.offset) {
                 let load = || self.file.index_block(extent, depth);
-                let block =
-                    (self.snapshot.index_blocks).get_or((self.entry.id, extent.offset), load)?;
+                let block = (self.snapshot.index_blocks).get_or((self.id, extent.offset), load)?;
                 self.levels.truncate(depth);
                 self.levels.push(Level {
                     block,

@@ -21,6 +21,7 @@ pub(super) fn scan(
         families: &selection.families,
         since: cells.and_then(|cells| cells.since),
         all_versions: cells.is_some_and(|cells| cells.format.has_timestamp),
+        first_qualifier: (scan.qualifiers.ranges().first()).map_or(&[], |range| &range.start),
         keeps_blocks: read.cache_blocks,
         expected_bytes: if read.cache_blocks { 0 } else { read.max_bytes },
     })?;
@@ -40,6 +41,10 @@ pub(super) fn scan(
                 collector.reach_row(&successor(scanner.key()));
                 is_stopped = true;
             }
+        }
+        if let Some(end) = (keys.end.as_ref()).filter(|_| !is_stopped && meter.is_over(&scanner)) {
+            collector.reach_row(end);
+            is_stopped = true;
         }
         if is_stopped {
             break;

@@ -65,7 +65,7 @@ fn differing_rows([old, new]: [&Files; 2], families: &[Bytes]) -> Result<RangeSe
         };
         let rows = RangeSet::from(KeyRange::new(outline.start, outline.end));
         let mut keys = old.union(&new).minus(&same).intersect(&rows);
-        // Only the keys of the entry that was kept can be listed.
+        // `rows_in` lists only the keys within this entry's region and half.
         let entry = outline.entry;
         let own = KeyRange::new(&*entry.start, entry.end.as_deref().map(Vec::from));
         let is_own = !keys.is_empty() && keys.ranges().iter().all(|range| own.covers(range));

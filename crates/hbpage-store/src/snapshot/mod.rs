@@ -47,7 +47,7 @@ impl Snapshot {
         if own != table {
             let message = format!(
                 "the snapshot `{name}` is of the table {own}, not {table}; to read it with this \
-                 layout, give --table {own}"
+                 layout, give <option:table> {own}"
             );
             return Err(Error::new(ErrorKind::NotFound, message));
         }
@@ -264,6 +264,8 @@ struct Meter {
     deadline: Option<Instant>,
     rows: u64,
     decoded_bytes: u64,
+    /// What it took to reach the first row. The next read will pay that again.
+    seek_bytes: Option<u64>,
 }
 
 impl Meter {
@@ -272,6 +274,7 @@ impl Meter {
             deadline: read.deadline,
             rows: 0,
             decoded_bytes: 0,
+            seek_bytes: None,
         }
     }
 
@@ -279,8 +282,10 @@ impl Meter {
     #[inline]
     fn is_over(&mut self, scanner: &Scanner) -> bool {
         let decoded = scanner.work().decoded_bytes;
+        let seek_bytes = *self.seek_bytes.get_or_insert(decoded);
         std::mem::replace(&mut self.decoded_bytes, decoded) != decoded
-            && (decoded >= MOST_DECODED_BYTES
+            && decoded > seek_bytes
+            && (decoded - seek_bytes >= MOST_DECODED_BYTES.max(4 * seek_bytes)
                 || self
                     .deadline
                     .is_some_and(|deadline| Instant::now() >= deadline))

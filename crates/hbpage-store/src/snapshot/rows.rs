@@ -13,6 +13,7 @@ pub(super) fn read(files: &Files, selection: &Selection, read: &Read) -> Result<
         families: &selection.families,
         since: read.since,
         all_versions: false,
+        first_qualifier: &[],
         keeps_blocks: !is_long,
         expected_bytes: if is_long {
             2 * stored_bytes(read).min(1 << 30)
@@ -45,6 +46,10 @@ pub(super) fn read(files: &Files, selection: &Selection, read: &Read) -> Result<
             } else if read.reverse {
                 range.end = Some(scanner.key().into());
             }
+        }
+        if meter.is_over(&scanner) {
+            rest = read.window.beyond(&range, read.reverse);
+            break;
         }
     }
     meter.report(&scanner, selection);
