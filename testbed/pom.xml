@@ -28,6 +28,12 @@
         <property><name>hbase.version</name><value>2.6.4-hadoop3</value></property>
       </activation>
       <properties><hadoop.version>3.4.1</hadoop.version></properties>
+      <!-- With these, the fixtures write files in the codecs that Hadoop has only as native code. -->
+      <dependencies>
+        <dependency><groupId>io.airlift</groupId><artifactId>aircompressor</artifactId><version>0.27</version></dependency>
+        <dependency><groupId>org.lz4</groupId><artifactId>lz4-java</artifactId><version>1.8.0</version></dependency>
+        <dependency><groupId>org.apache.hbase</groupId><artifactId>hbase-compression-zstd</artifactId><version>${hbase.version}</version></dependency>
+      </dependencies>
       <dependencyManagement>
         <dependencies>
           <dependency><groupId>org.apache.hadoop</groupId><artifactId>hadoop-annotations</artifactId><version>${hadoop.version}</version></dependency>

@@ -2,9 +2,9 @@
 
 use hbpage::{At, Query};
 
-use crate::rig::{Rig, Where, keys, on_both_stores, page, row, walk};
+use crate::rig::{Rig, Where, keys, on_every_store, page, row, walk};
 
-on_both_stores!(every_way_back_passes_deleted_runs);
+on_every_store!(every_way_back_passes_deleted_runs);
 
 const LAYOUT: &str = "key = '{user}${n}'\n[fields]\nuser = { type = 'text' }
 n = { type = 'int', width = 8 }\nv = { type = 'text', column = 'd:v' }";

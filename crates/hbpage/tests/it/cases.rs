@@ -5,9 +5,11 @@ use std::time::Duration;
 use hbpage::{At, ErrorKind, PageRequest, Query, Value};
 use hbpage_testbed::Cell;
 
-use crate::rig::{Rig, Where, bare_rows, keys, matching, on_both_stores, page, row, walk};
+use crate::rig::{
+    Rig, Where, bare_rows, keys, matching, on_both_stores, on_every_store, page, row, walk,
+};
 
-on_both_stores!(
+on_every_store!(
     page_size_holds_across_regions,
     a_small_page_reads_few_rows_in_one_call,
     large_and_wide_rows_are_one_row_each,
@@ -15,15 +17,18 @@ on_both_stores!(
     a_previous_cursor_works_in_another_process,
     reversed_ranges_keep_their_ends,
     offsets_count_matching_rows,
-    cursors_outlive_writes,
-    buckets_are_merged,
     cell_conditions_see_whole_rows,
     numbers_compare_as_numbers,
-    hashed_decimals_are_found_by_equality,
     misfits_are_counted_and_shown,
     closures_see_every_field,
     wrong_requests_are_refused,
     a_wrong_family_is_named,
+);
+
+on_both_stores!(
+    cursors_outlive_writes,
+    buckets_are_merged,
+    hashed_decimals_are_found_by_equality,
 );
 
 fn long(value: i64) -> [u8; 8] {
@@ -91,9 +96,14 @@ async fn large_and_wide_rows_are_one_row_each(place: Where) {
         ["a b c d e f g h", "i j k"]
     );
     assert_eq!(
-        page(&rig.plain_table(), &Query::new(), At::Tail, 2)
-            .await
-            .rows[1]
+        page(
+            &rig.plain_table(),
+            &Query::new().all_cells(true),
+            At::Tail,
+            2
+        )
+        .await
+        .rows[1]
             .cells()
             .count(),
         250
@@ -320,7 +330,9 @@ async fn key_time_and_write_time_are_different_windows() {
     );
     let by_write = page(
         &table,
-        &Query::new().filter(format!("_written between {from} and {to}")),
+        &Query::new()
+            .all_cells(true)
+            .filter(format!("_written between {from} and {to}")),
         At::First,
         9,
     )
@@ -402,7 +414,7 @@ async fn closures_see_every_field(place: Where) {
             ),
             ("k07 k17|k27".to_owned(), 3)
         ),
-        Where::Embedded => assert_eq!(
+        Where::Embedded | Where::Snapshot => assert_eq!(
             table.count(&by_class).await.unwrap_err().kind(),
             ErrorKind::Request
         ),
@@ -450,7 +462,7 @@ async fn wrong_requests_are_refused(place: Where) {
     }
     assert_eq!(page(&table, &query, At::First, 10_000).await.rows.len(), 3);
     let missing = rig
-        .store
+        .reader()
         .table(table.layout().with_table("no_such_table").unwrap());
     for query in [Query::new(), Query::new().filter("k = a and k = b")] {
         let error = missing.count(&query).await.unwrap_err();

@@ -17,6 +17,8 @@ mod projection;
 mod promise;
 mod recipes;
 mod rig;
+#[cfg(feature = "snapshots")]
+mod snapshots;
 mod sorting;
 mod stalls;
 mod stored;

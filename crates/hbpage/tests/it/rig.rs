@@ -1,6 +1,7 @@
-//! A fresh table on either store, written as raw bytes by a writer other than the one under test.
+//! A fresh table on any store, written as raw bytes by a writer other than the one under test.
 
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use hbpage::{At, Layout, Page, PageRequest, Query, Store, StoreBuilder, Table, escape_bytes};
@@ -10,26 +11,67 @@ use hbpage_testbed::{Cell, Cluster, Delete, Proxy, Trigger};
 pub enum Where {
     Embedded,
     HBase,
+    /// Writes go to HBase, and tables read a snapshot that is taken after them.
+    Snapshot,
 }
 
-/// Makes two tests of each `async fn name(Where)`.
+/// Makes a test of each `async fn name(Where)` for the two stores that can be written to.
 macro_rules! on_both_stores {
     ($($name:ident),* $(,)?) => {$(
         mod $name {
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            async fn embedded() {
-                super::$name(crate::rig::Where::Embedded).await;
-            }
-
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            #[ignore = "needs HBase"]
-            async fn hbase() {
-                super::$name(crate::rig::Where::HBase).await;
-            }
+            crate::rig::on_store!(embedded, Embedded, $name);
+            crate::rig::on_store!(#[ignore = "needs HBase"] hbase, HBase, $name);
         }
     )*};
 }
-pub(crate) use on_both_stores;
+
+/// The same for a snapshot too. Such a test makes a new table after it writes.
+macro_rules! on_every_store {
+    ($($name:ident),* $(,)?) => {$(
+        mod $name {
+            crate::rig::on_store!(embedded, Embedded, $name);
+            crate::rig::on_store!(#[ignore = "needs HBase"] hbase, HBase, $name);
+            #[cfg(feature = "snapshots")]
+            crate::rig::on_store!(#[ignore = "needs HBase"] snapshot, Snapshot, $name);
+        }
+    )*};
+}
+
+macro_rules! on_store {
+    ($(#[$attribute:meta])? $test:ident, $place:ident, $name:ident) => {
+        #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        $(#[$attribute])?
+        async fn $test() {
+            super::$name(crate::rig::Where::$place).await;
+        }
+    };
+}
+pub(crate) use {on_both_stores, on_every_store, on_store};
+
+/// A snapshot that Apache's client took. Dropping this deletes it.
+pub struct Taken {
+    pub name: String,
+}
+
+impl Taken {
+    pub fn of(table: &hbpage_testbed::Table) -> Self {
+        let name = format!("{}-{}", table.name(), fastrand::u32(..));
+        Cluster::shared().call("StoreFiles.take", [&name, table.name()]);
+        Self { name }
+    }
+
+    pub fn builder(&self) -> StoreBuilder {
+        let root = Cluster::shared().directory().join("root");
+        let address = format!("file://{}", root.display());
+        Store::builder().address(address).snapshot(&self.name)
+    }
+}
+
+impl Drop for Taken {
+    fn drop(&mut self) {
+        Cluster::shared().call("StoreFiles.drop", [&self.name]);
+    }
+}
 
 /// A row's key and cells. A cell with no value is deleted.
 pub type Write = (Vec<u8>, Vec<(String, Option<Vec<u8>>)>);
@@ -51,26 +93,30 @@ pub fn bare_rows(keys: impl IntoIterator<Item: AsRef<[u8]>>) -> Vec<Write> {
 }
 
 pub struct Rig {
+    /// The store that is written to.
     pub store: Store,
     pub name: String,
     /// Apache's client, where the store is HBase.
     pub java: Option<hbpage_testbed::Table>,
     pub directory: tempfile::TempDir,
     splits: Vec<Vec<u8>>,
+    place: Where,
+    /// The snapshot that was taken since the rig last wrote.
+    snapshot: Mutex<Option<Taken>>,
 }
 
 impl Rig {
     /// The table has the families `d` and `e`.
     pub async fn new(place: Where, splits: &[impl AsRef<[u8]>]) -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let java = (place == Where::HBase).then(|| Cluster::shared().table("paging"));
+        let java = (place != Where::Embedded).then(|| Cluster::shared().table("paging"));
         let name = java
             .as_ref()
             .map_or("paging", |table| table.name())
             .to_owned();
         let address = match place {
             Where::Embedded => directory.path().join("store.db").display().to_string(),
-            Where::HBase => Cluster::shared().zk_uri().to_owned(),
+            Where::HBase | Where::Snapshot => Cluster::shared().zk_uri().to_owned(),
         };
         let store = Store::builder()
             .address(address)
@@ -84,6 +130,8 @@ impl Rig {
             java,
             directory,
             splits: splits.into_iter().collect(),
+            place,
+            snapshot: Mutex::default(),
         };
         rig.create().await;
         rig
@@ -111,7 +159,21 @@ impl Rig {
 
     /// Opens the same store again, as another process would.
     pub fn reopen(&self) -> StoreBuilder {
-        Store::builder().address(self.store.address())
+        match self.java.as_ref().filter(|_| self.place == Where::Snapshot) {
+            Some(java) => {
+                let mut snapshot = self.snapshot.lock().unwrap();
+                snapshot.get_or_insert_with(|| Taken::of(java)).builder()
+            }
+            None => Store::builder().address(self.store.address()),
+        }
+    }
+
+    /// The store that is read.
+    pub fn reader(&self) -> Store {
+        match self.place {
+            Where::Snapshot => self.reopen().open().unwrap(),
+            _ => self.store.clone(),
+        }
     }
 
     pub fn through(&self, proxy: &Proxy) -> Store {
@@ -127,7 +189,7 @@ impl Rig {
     }
 
     pub fn table(&self, definition: &str) -> Table {
-        self.store.table(self.layout(definition))
+        self.reader().table(self.layout(definition))
     }
 
     /// The whole key is the field `k`.
@@ -159,6 +221,7 @@ impl Rig {
     }
 
     async fn write(&self, rows: &[Write], timestamp: Option<i64>) {
+        self.snapshot.lock().unwrap().take();
         let cells = || {
             rows.iter().flat_map(|(key, cells)| {
                 cells
@@ -205,6 +268,7 @@ impl Rig {
     }
 
     pub async fn delete(&self, keys: &[impl AsRef<[u8]>]) {
+        self.snapshot.lock().unwrap().take();
         match &self.java {
             Some(java) => java.delete(&keys.iter().map(Delete::row).collect::<Vec<_>>()),
             None => self

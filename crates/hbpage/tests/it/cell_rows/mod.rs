@@ -54,7 +54,7 @@ async fn rig_with_versions(place: Where, splits: &[&[u8]]) -> Rig {
 }
 
 fn every_cell(rig: &Rig) -> Table {
-    rig.store.table(Layout::raw_cells(&rig.name).unwrap())
+    rig.reader().table(Layout::raw_cells(&rig.name).unwrap())
 }
 
 fn record(cell: &Cell) -> serde_json::Value {

@@ -9,9 +9,9 @@ use hbpage::{At, Query, Row, Table, Value, escape_bytes};
 use hbpage_testbed::Cell;
 
 use super::{delete_versions, every_cell, put, rig_with_versions};
-use crate::rig::{Where, on_both_stores, page};
+use crate::rig::{Where, on_every_store, page};
 
-on_both_stores!(every_way_to_read_cells_agrees);
+on_every_store!(every_way_to_read_cells_agrees);
 
 /// Keys that start alike, with the bytes that cell keys escape. The first byte is a bucket.
 const KEYS: [&[u8]; 7] = [

@@ -21,7 +21,7 @@ use fastrand::Rng;
 use hbpage::{At, Query, Table};
 use hbpage_testbed::{Cluster, Proxy};
 
-use crate::rig::{Where, keys, on_both_stores, page};
+use crate::rig::{Where, keys, on_every_store, page};
 use case::{Case, assert_rows};
 use condition::random_query;
 use groups::check_summary;
@@ -29,9 +29,9 @@ use order::Order;
 use round::{Round, Scale};
 use world::{Record, Shape};
 
-on_both_stores!(
+on_every_store!(
     short_histories_agree_with_the_model,
-    long_histories_agree_with_the_model
+    long_histories_agree_with_the_model,
 );
 
 /// What the rounds came across, which shows that they test what they are meant to.
@@ -49,7 +49,9 @@ struct Reach {
 }
 
 async fn short_histories_agree_with_the_model(place: Where) {
-    let reach = play(place, Scale::Small, seeds(place, 12), 20).await;
+    // Each change takes another snapshot.
+    let rounds = if place == Where::Snapshot { 3 } else { 12 };
+    let reach = play(place, Scale::Small, seeds(place, rounds), 20).await;
     assert!(reach.selective * 3 > reach.queries, "{reach:?}");
     assert!(reach.sorted * 6 > reach.queries, "{reach:?}");
     let proves_changes = place == Where::HBase && Cluster::shared().release() >= (2, 0);
@@ -60,7 +62,8 @@ async fn short_histories_agree_with_the_model(place: Where) {
 }
 
 async fn long_histories_agree_with_the_model(place: Where) {
-    let reach = play(place, Scale::Cut, seeds(place, 4), 4).await;
+    let rounds = if place == Where::Snapshot { 2 } else { 4 };
+    let reach = play(place, Scale::Cut, seeds(place, rounds), 4).await;
     assert!(reach.long * 4 >= reach.queries, "{reach:?}");
     assert!(reach.cut_by_budgets > 0 && reach.sorted > 0, "{reach:?}");
 }
@@ -99,7 +102,7 @@ async fn rows_skipped_on_the_server_agree_with_the_model() {
     }
 }
 
-fn seeds(place: Where, rounds: u64) -> Range<u64> {
+pub fn seeds(place: Where, rounds: u64) -> Range<u64> {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let first = setting("HBPAGE_SEED", if place == Where::HBase { 1000 } else { 0 });
     first..first + setting("HBPAGE_ROUNDS", rounds)
@@ -114,20 +117,29 @@ async fn play(place: Where, scale: Scale, seeds: Range<u64>, turns: usize) -> Re
         let is_mob = scale == Scale::Small && seed % 5 == 2;
         let mut round = Round::new(place, shape, scale, is_mob, rng).await;
         let bookmark_rows = rng.u64(if scale == Scale::Small { 1..5 } else { 16..200 });
-        let store = round.rig.reopen().bookmark_every(bookmark_rows);
-        let layout = round.rig.layout(&round.shape.definition());
-        let table = store.open().unwrap().table(layout);
+        let open = |round: &Round| {
+            let store = round.rig.reopen().bookmark_every(bookmark_rows);
+            let layout = round.rig.layout(&round.shape.definition());
+            store.open().unwrap().table(layout)
+        };
+        let mut table = open(&round);
+        let renew = |round: &Round| (place == Where::Snapshot).then(|| open(round));
         for number in 0..turns {
             let context = format!("seed {seed}, turn {number}");
-            turn(&mut round, &table, number, &context, &mut reach, rng).await;
+            turn(
+                &mut round, &mut table, renew, number, &context, &mut reach, rng,
+            )
+            .await;
         }
     }
     reach
 }
 
+/// After a change, `renew` gives another table if this one cannot see it.
 async fn turn(
     round: &mut Round,
-    table: &Table,
+    table: &mut Table,
+    renew: impl Fn(&Round) -> Option<Table>,
     number: usize,
     context: &str,
     reach: &mut Reach,
@@ -194,6 +206,9 @@ async fn turn(
     // Only once more: a third file starts a compaction, and no map can see a delete that it has purged.
     if number == 9 {
         round.flush();
+    }
+    if let Some(renewed) = renew(round) {
+        *table = renewed;
     }
     let changed = Case {
         table,
