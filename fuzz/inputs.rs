@@ -41,10 +41,10 @@ pub fn use_layout(text: &str, row: &[u8]) {
         return;
     };
     let _ = layout.split_keys(5);
-    hbpage::fuzz::row(&layout, row);
+    hbpage_files::fuzz::row(&layout, row);
     for field in layout.fields().iter().take(6) {
         for test in ["= 7", ">= 2024-03-05", "like 'a%'"] {
-            hbpage::fuzz::condition(&layout, &format!("{} {test}", field.name()), row);
+            hbpage_files::fuzz::condition(&layout, &format!("{} {test}", field.name()), row);
         }
     }
 }
