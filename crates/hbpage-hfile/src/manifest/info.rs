@@ -56,7 +56,7 @@ impl SnapshotInfo {
         if let Some(info) = Self::find(root, name).await? {
             return Ok(info);
         }
-        let names = root.list(DIRECTORY).await?.unwrap_or_default();
+        let names = names(root).await?;
         let others = names.iter().filter(|other| *other != name);
         let remedy = match nearest(name, others.map(String::as_str)) {
             Some(other) => format!("did you mean `{other}`?"),
@@ -68,7 +68,7 @@ impl SnapshotInfo {
 
     /// The finished snapshots, by name.
     pub async fn list(root: &Storage) -> Result<Vec<Self>> {
-        let names = root.list(DIRECTORY).await?.unwrap_or_default();
+        let names = names(root).await?;
         // Unfinished snapshots are in `.tmp`.
         let finished = names.into_iter().filter(|name| !name.starts_with('.'));
         let reads = finished.map(|name| async move { Self::find(root, &name).await });
@@ -98,4 +98,16 @@ impl SnapshotInfo {
 /// The path of one of a snapshot's own files.
 pub(super) fn path_in(snapshot: &str, file: &str) -> String {
     format!("{DIRECTORY}/{snapshot}/{file}")
+}
+
+/// A mistyped root must not pass for one with no snapshots yet.
+async fn names(root: &Storage) -> Result<Vec<String>> {
+    match root.list(DIRECTORY).await? {
+        Some(names) => Ok(names),
+        None if root.list("data").await?.is_some() => Ok(Vec::new()),
+        None => Err(Error::config(format!(
+            "{root} is not HBase's root directory, since it has neither {DIRECTORY} nor data; \
+             check the address or hbase.rootdir"
+        ))),
+    }
 }

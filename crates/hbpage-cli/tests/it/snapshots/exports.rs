@@ -51,7 +51,7 @@ fn an_export_keeps_its_own_snapshot_until_it_is_whole() {
         ("--out out.csv", "--force"),
         ("--out -", "to a file"),
         ("--out x.csv --snapshot $T", "--snapshot"),
-        ("--out x.csv -D hbase.rootdir=/nowhere", "has no snapshot"),
+        ("--out x.csv -D hbase.rootdir=/nowhere", "not HBase's root"),
     ] {
         let line = format!("hbpage export orders.toml --take-snapshot {flags}");
         taken.fails(2, &line, &[remedy]);

@@ -174,6 +174,7 @@ fn what_a_snapshot_cannot_do_is_refused() {
     for (flags, remedy) in [
         ("--snapshot ${T}x", "has no snapshot"),
         ("--store file://$ROOT", "--snapshot"),
+        ("--store file://$PWD --snapshot $T", "not HBase's root"),
         (
             "--store hbase+zk://127.0.0.1:1 --snapshot $T",
             "hbase.rootdir",
