@@ -68,11 +68,7 @@ impl Client {
     pub async fn pin(&self, region: &Region, families: &[Bytes], time: Duration) -> Option<()> {
         let opened = (self.ask_server(region, &empty_scan(region, families))).await?;
         tokio::time::sleep(time).await;
-        let close = ScanRequest {
-            scanner_id: opened.scanner_id,
-            close: true,
-            ..ScanRequest::default()
-        };
+        let close = ScanRequest::closing(opened.scanner_id);
         self.ask_server(region, &close).await.map(drop)
     }
 
@@ -84,11 +80,9 @@ impl Client {
 }
 
 fn empty_scan(region: &Region, families: &[Bytes]) -> ScanRequest {
+    let whole = |family: &Bytes| (family.clone(), Vec::new());
     let scan = ScanSpec {
-        columns: families
-            .iter()
-            .map(|family| (family.clone(), Vec::new()))
-            .collect(),
+        columns: families.iter().map(whole).collect(),
         start_row: region.start.clone(),
         // No file holds a cell this late, so the server opens none.
         since: Some(i64::MAX - 1),

@@ -155,13 +155,7 @@ impl Cluster {
     async fn await_effect(&self, change: Change<'_>, deadline: Instant) -> Attempt<()> {
         for pause in polls(deadline) {
             tokio::time::sleep(pause).await;
-            let state = async |table| {
-                Attempt::Ok(
-                    self.table_state(table, deadline)
-                        .await?
-                        .map(|(state, _)| state),
-                )
-            };
+            let state = |table| self.table_state(table, deadline);
             let is_done = match change {
                 Change::CreateTable { name, .. } => {
                     let regions = self.fresh_regions(name, deadline).await;
@@ -180,10 +174,7 @@ impl Cluster {
                 return Ok(());
             }
         }
-        Err(Fault::fatal(
-            ErrorKind::Unavailable,
-            "the master has not finished; see its log",
-        ))
+        Err(unfinished())
     }
 
     async fn await_procedure(
@@ -229,6 +220,11 @@ pub(crate) fn polls(deadline: Instant) -> impl Iterator<Item = Duration> {
         Some(SLOWEST_POLL.min(*pause * 5 / 4))
     });
     pauses.take_while(move |pause| Instant::now() + *pause < deadline)
+}
+
+pub(crate) fn unfinished() -> Fault {
+    let message = "the master has not finished; see its log";
+    Fault::fatal(ErrorKind::Unavailable, message)
 }
 
 fn check_creation(table: &str, families: &[Bytes], splits: &[Vec<u8>]) -> Result<()> {

@@ -69,11 +69,8 @@ impl<R: FnMut(Step)> Doctor<R> {
 
         let shared = Arc::clone(&cluster);
         let user = tokio::task::spawn_blocking(move || shared.pool.security.user()).await;
-        self.note(
-            "login",
-            Verdict::Failed,
-            user.ok()?.map(|user| format!("as {user}")),
-        )?;
+        let login = user.ok()?.map(|user| format!("as {user}"));
+        self.note("login", Verdict::Failed, login)?;
         self.check_registry().await?;
 
         let meta = async {
@@ -87,10 +84,8 @@ impl<R: FnMut(Step)> Doctor<R> {
         let master = async {
             let master = registry.master(pool, deadline()).await?;
             servers = cluster.ask_master(&ListServers, deadline()).await?;
-            Ok(format!(
-                "{master} knows {}",
-                count(servers.len(), "live region server")
-            ))
+            let live = count(servers.len(), "live region server");
+            Ok(format!("{master} knows {live}"))
         };
         let master = master.await.map_err(|fault: Fault| {
             Fault::unavailable(format!(
@@ -126,14 +121,11 @@ impl<R: FnMut(Step)> Doctor<R> {
             RegistryKind::ZooKeeper => "ZooKeeper",
             RegistryKind::Rpc => "registry",
         };
-        let checks = pool
-            .config
-            .registry_servers()
-            .into_iter()
-            .map(|server| async move {
-                registry::check(pool, &server, deadline(&pool.config)).await?;
-                Ok(format!("{server} answers"))
-            });
+        let servers = pool.config.registry_servers();
+        let checks = servers.into_iter().map(|server| async move {
+            registry::check(pool, &server, deadline(&pool.config)).await?;
+            Ok(format!("{server} answers"))
+        });
         let outcomes: Vec<Attempt<String>> = futures_util::future::join_all(checks).await;
         let any_works = outcomes.iter().any(Result::is_ok);
         let otherwise = if any_works {
@@ -222,10 +214,8 @@ async fn read_table(client: &Client, name: &str) -> Attempt<String> {
         client.scan(scan).next().await?;
     }
     client.close().await;
-    let (regions, servers) = (
-        count(regions.len(), "region"),
-        count(by_server.len(), "server"),
-    );
+    let regions = count(regions.len(), "region");
+    let servers = count(by_server.len(), "server");
     Ok(format!("{table} can be read: {regions} on {servers}"))
 }
 

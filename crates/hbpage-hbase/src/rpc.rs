@@ -105,6 +105,16 @@ pub(crate) struct ScanRequest {
     pub is_urgent: bool,
 }
 
+impl ScanRequest {
+    pub fn closing(scanner_id: Option<u64>) -> Self {
+        Self {
+            scanner_id,
+            close: true,
+            ..Self::default()
+        }
+    }
+}
+
 /// What a scanner reads within its region. An empty row is an open end.
 #[derive(Clone, Default)]
 pub(crate) struct ScanSpec {

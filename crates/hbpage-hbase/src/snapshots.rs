@@ -5,7 +5,7 @@ use std::time::Duration;
 use hbpage_common::names::table_name;
 use tokio::time::Instant;
 
-use crate::admin::polls;
+use crate::admin::{polls, unfinished};
 use crate::cluster::Cluster;
 use crate::fault::{Attempt, Cure, Fault};
 use crate::protocol::Request;
@@ -96,8 +96,7 @@ impl Cluster {
                 return Ok(());
             }
         }
-        let message = "the master has not finished; see its log";
-        Err(Fault::fatal(ErrorKind::Unavailable, message))
+        Err(unfinished())
     }
 }
 

@@ -71,12 +71,8 @@ pub(crate) async fn read_reply(
     let lead = read_more(reader, &[], framing.lead).await?;
     let stated = reader.read_u32().await?;
     check_length(stated, protocol.abilities().max_reply)?;
-    read_more(
-        reader,
-        &lead,
-        stated.saturating_sub(framing.counted) as usize,
-    )
-    .await
+    let length = stated.saturating_sub(framing.counted) as usize;
+    read_more(reader, &lead, length).await
 }
 
 /// Gives `start`, followed by the next `length` bytes.

@@ -85,6 +85,11 @@ impl Read {
             jobs: 8,
         }
     }
+
+    /// Whether its deadline has passed.
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|end| Instant::now() >= end)
+    }
 }
 
 /// All the selected rows from a window's start up to `rest`. It may be empty, but always advances.

@@ -198,16 +198,7 @@ impl Cause {
     pub fn is_lasting(self) -> bool {
         matches!(self, Self::OldRelease | Self::NoClock | Self::HiddenCells)
     }
-}
 
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [_, cause, remedy] = self.words();
-        write!(f, "{cause}; {remedy}")
-    }
-}
-
-impl Cause {
     /// Tells a user that these keys are read live, and why.
     pub fn for_keys(self, keys: &KeyRange) -> LiveRegion {
         let [reason, cause, remedy] = self.words();
@@ -218,5 +209,12 @@ impl Cause {
             cause,
             remedy,
         }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [_, cause, remedy] = self.words();
+        write!(f, "{cause}; {remedy}")
     }
 }

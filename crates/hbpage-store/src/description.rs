@@ -80,12 +80,10 @@ pub struct TableInfo {
 
 impl TableInfo {
     pub(crate) fn new(name: String, families: &[impl AsRef<[u8]>], regions: usize) -> Self {
+        let escaped = families.iter().map(|family| escape_bytes(family.as_ref()));
         Self {
             name,
-            families: families
-                .iter()
-                .map(|family| escape_bytes(family.as_ref()))
-                .collect(),
+            families: escaped.collect(),
             regions,
         }
     }

@@ -57,12 +57,13 @@ pub async fn due<F: Future<Output = Result<Vec<Expiry>>>>(
     most: usize,
     earliest: impl Fn(usize) -> F,
 ) -> Result<(Vec<Expiry>, bool)> {
+    let log = backend.change_log();
     // Those before `low` are taken as due, and the one at `high` is known not to be.
     let (mut low, mut asked) = (0, 1);
     let (mut found, mut high) = loop {
         let found = earliest(asked).await?;
         match found.last() {
-            Some(last) if !backend.change_log().is_due(selection, last).await? => {
+            Some(last) if !log.is_due(selection, last).await? => {
                 let high = found.len() - 1;
                 break (found, high);
             }
@@ -73,11 +74,7 @@ pub async fn due<F: Future<Output = Result<Vec<Expiry>>>>(
     };
     while low < high {
         let middle = low.midpoint(high);
-        match backend
-            .change_log()
-            .is_due(selection, &found[middle])
-            .await?
-        {
+        match log.is_due(selection, &found[middle]).await? {
             true => low = middle + 1,
             false => high = middle,
         }

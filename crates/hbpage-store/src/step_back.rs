@@ -6,7 +6,6 @@
 //! once, at forward speed, and live rows cost a few dozen short reads at most.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use hbpage_model::Result;
 use hbpage_model::raw::{Cut, Density, KeyRange, Projection, StoredRow, prefix_end, successor};
@@ -79,9 +78,8 @@ pub(super) async fn last_keys(
         ..selection.clone()
     };
     let (mut search, mut live_rows) = (Search::new(read.window.clone(), wanted), 0);
-    let is_late = || read.deadline.is_some_and(|end| Instant::now() >= end);
     while let Some(window) = search.next_probe() {
-        if is_late() && search.unknown.end != read.window.end {
+        if read.is_late() && search.unknown.end != read.window.end {
             break;
         }
         let probe = Read {
@@ -200,10 +198,7 @@ impl Search {
 
     /// The last keys from the top down, and what is left of `window` below them.
     fn finish(mut self, window: &KeyRange) -> (Vec<Vec<u8>>, Option<KeyRange>) {
-        let mut rest = Some(KeyRange::new(
-            window.start.clone(),
-            self.unknown.end.clone(),
-        ));
+        let mut rest = Some(KeyRange::new(&*window.start, self.unknown.end.clone()));
         if self.unknown.is_empty() && !self.reserve.is_empty() {
             rest = window.past(&self.reserve[0], true);
             self.found.extend(self.reserve.into_iter().rev());

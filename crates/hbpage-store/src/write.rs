@@ -43,11 +43,9 @@ pub trait Writes: Send + Sync {
     /// Fails if writing to these families would do harm. It is asked before the first write.
     fn check_writable<'a>(
         &'a self,
-        _table: &'a str,
-        _families: &'a [Bytes],
-    ) -> BoxFuture<'a, Result<WriteOutlook>> {
-        Box::pin(async { Ok(WriteOutlook::default()) })
-    }
+        table: &'a str,
+        families: &'a [Bytes],
+    ) -> BoxFuture<'a, Result<WriteOutlook>>;
 
     /// Whether a write to a family that the table lacks adds that family.
     fn adds_families(&self) -> bool {

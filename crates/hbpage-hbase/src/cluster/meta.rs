@@ -45,11 +45,7 @@ impl Cluster {
         };
         let (rows, _) = self.scan_meta(scan, ROWS_NEAR, deadline).await?;
         // Oldest first, so that the newer of two overlapping regions stays cached.
-        Ok(rows
-            .iter()
-            .rev()
-            .filter_map(|row| self.live_region(row))
-            .collect())
+        Ok(self.live_regions(rows.iter().rev()))
     }
 
     /// Every live region of a table, in key order.
@@ -60,10 +56,7 @@ impl Cluster {
     ) -> Attempt<Vec<Arc<Region>>> {
         let scan = region_scan(before_regions(table), past_regions(table));
         let rows = self.scan_meta_whole(scan, deadline).await?;
-        let regions: Vec<_> = rows
-            .iter()
-            .filter_map(|row| self.live_region(row))
-            .collect();
+        let regions = self.live_regions(rows.iter());
         if regions.is_empty() && rows.len() < ROWS_A_CALL as usize {
             self.regions.forget(table);
             return Err(Fault::fatal(ErrorKind::TableNotFound, "no such table"));
@@ -103,7 +96,7 @@ impl Cluster {
     /// HBase 1.x keeps no state in meta, so there every table passes.
     pub(super) async fn check_enabled(&self, table: &str, deadline: Instant) -> Attempt<()> {
         match self.table_state(table, deadline).await? {
-            Some((TableState::Disabled | TableState::Disabling, _)) => {
+            Some(TableState::Disabled | TableState::Disabling) => {
                 let remedy = format!("it is disabled; run enable '{table}' in the HBase shell");
                 Err(Fault::fatal(ErrorKind::TableDisabled, remedy))
             }
@@ -111,15 +104,10 @@ impl Cluster {
         }
     }
 
-    /// A table's state and, if that is known, when it was recorded.
-    pub async fn table_state(
-        &self,
-        table: &str,
-        deadline: Instant,
-    ) -> Attempt<Option<(TableState, Option<i64>)>> {
+    /// `None` if no state is recorded.
+    pub async fn table_state(&self, table: &str, deadline: Instant) -> Attempt<Option<TableState>> {
         if !self.abilities(deadline).await?.procedures {
-            let state = Box::pin(registry::table_state(&self.pool, table, deadline)).await?;
-            return Ok(state.map(|state| (state, None)));
+            return Box::pin(registry::table_state(&self.pool, table, deadline)).await;
         }
         let scan = ScanSpec {
             columns: Vec::new(),
@@ -127,12 +115,7 @@ impl Cluster {
         };
         let (rows, _) = self.scan_meta(scan, 1, deadline).await?;
         let cell = (rows.first()).and_then(|row| versions(row, b"table", b"state").next());
-        Ok(cell.and_then(|cell| {
-            Some((
-                self.pool.protocol().stored_state(cell.value)?,
-                Some(cell.timestamp),
-            ))
-        }))
+        Ok(cell.and_then(|cell| self.pool.protocol().stored_state(cell.value)))
     }
 
     /// Every row of a forward scan, in as many calls as it takes.
@@ -191,11 +174,13 @@ impl Cluster {
         Ok((rows, reply.more_in_region != Some(false)))
     }
 
+    fn live_regions<'r>(&self, rows: impl Iterator<Item = &'r Row>) -> Vec<Arc<Region>> {
+        rows.filter_map(|row| self.live_region(row)).collect()
+    }
+
     fn live_region(&self, row: &Row) -> Option<Arc<Region>> {
-        let info = self
-            .pool
-            .protocol()
-            .stored_region(value(row, b"info", b"regioninfo")?)?;
+        let stored = value(row, b"info", b"regioninfo")?;
+        let info = self.pool.protocol().stored_region(stored)?;
         let has_daughters = value(row, b"info", b"splitA").is_some();
         if !info.is_live || has_daughters {
             return None;

@@ -59,11 +59,7 @@ impl Pool {
 
 impl Drop for OpenScanner {
     fn drop(&mut self) {
-        let close = ScanRequest {
-            scanner_id: Some(self.id),
-            close: true,
-            ..ScanRequest::default()
-        };
+        let close = ScanRequest::closing(Some(self.id));
         drop(Arc::clone(&self.connection).send(&close, Duration::MAX));
     }
 }

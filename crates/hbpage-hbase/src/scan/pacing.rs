@@ -71,10 +71,8 @@ impl Pacing {
                 && took >= cluster.pool.config.rpc_timeout
             {
                 // The same call would only time out again.
-                self.stride = Some(
-                    self.stride
-                        .map_or(FIRST_STRIDE, |stride| stride.div_ceil(8)),
-                );
+                let shorter = self.stride.map(|stride| stride.div_ceil(8));
+                self.stride = shorter.or(Some(FIRST_STRIDE));
             }
             fault
         })
@@ -101,10 +99,8 @@ impl Pacing {
             None => None,
         };
         spec.stop_row = fence.clone().unwrap_or(spec.stop_row);
-        let rows = self
-            .rows
-            .min(pool.config.caching as usize)
-            .min(progress.rows_left().unwrap_or(usize::MAX));
+        let rows_left = progress.rows_left().unwrap_or(usize::MAX);
+        let rows = self.rows.min(pool.config.caching as usize).min(rows_left);
         let (mut reply, transfer) = self.call(cluster, region, spec, rows, deadline).await?;
 
         let received = reply.rows_scanned as usize;
@@ -185,10 +181,8 @@ impl Pacing {
             max_results: rows as u32,
             ..ScanRequest::default()
         };
-        let outcome = cluster
-            .pool
-            .scan_once(region.address()?, request, deadline)
-            .await;
+        let server = region.address()?;
+        let outcome = cluster.pool.scan_once(server, request, deadline).await;
         self.calls += outcome.as_ref().map_or(1, |(.., calls)| *calls);
         outcome.map(|(reply, transfer, _)| (reply, transfer))
     }

@@ -48,6 +48,12 @@ pub(super) enum Failure {
     Fault(Fault),
 }
 
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
 impl State {
     fn note(&mut self, reply: &ScanReply) {
         if self.replies == 0 {
@@ -141,11 +147,7 @@ async fn close(cluster: Arc<Cluster>, region: Arc<Region>, mut state: State) -> 
         state.note(&reply);
     }
     if state.id.is_some() {
-        let request = ScanRequest {
-            scanner_id: state.id,
-            close: true,
-            ..ScanRequest::default()
-        };
+        let request = ScanRequest::closing(state.id);
         let pool = &cluster.pool;
         let deadline = Instant::now() + pool.config.scanner_timeout;
         pool.call(region.address()?, &request, deadline).await?;

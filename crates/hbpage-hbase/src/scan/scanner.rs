@@ -132,11 +132,8 @@ impl Scanner {
                     true => Service::Provenance,
                     false => Service::Client,
                 };
-                none.insert(Remote::new(
-                    Arc::clone(&self.cluster),
-                    region.await?,
-                    service,
-                ))
+                let cluster = Arc::clone(&self.cluster);
+                none.insert(Remote::new(cluster, region.await?, service))
             }
         };
         if let Some(message) = unsent {
@@ -170,11 +167,10 @@ impl Scanner {
     async fn attempt_paced(&mut self, table: &str, deadline: Instant) -> Result<Batch, Fault> {
         let (cluster, progress) = (&self.cluster, &mut self.progress);
         let region = cluster.locate(table, progress.place(), deadline).await?;
-        match self
+        let read = self
             .pacing
-            .read(cluster, &self.scan, progress, &region, deadline)
-            .await
-        {
+            .read(cluster, &self.scan, progress, &region, deadline);
+        match read.await {
             Ok(batch) => {
                 // Every such read shrinks the range, and uses up a scanner.
                 self.failures = Failures::default();
@@ -188,20 +184,15 @@ impl Scanner {
     fn request(&self, is_open: bool) -> Result<ScanRequest, Fault> {
         let limit = self.progress.rows_left();
         let limit = limit.map(|left| left.min(i32::MAX as usize) as u32);
-        let parts = self
-            .scan
-            .limit
-            .map(|parts| parts.clamp(1, i32::MAX as usize) as u32);
+        let parts = (self.scan.limit).map(|parts| parts.clamp(1, i32::MAX as usize) as u32);
+        let caching = self.cluster.pool.config.caching;
         let opening = self.progress.remaining().filter(|_| !is_open);
         let abilities = self.cluster.pool.abilities();
         let opening =
             opening.map(|(start, end)| request::opening(&self.scan, start, end, abilities));
         Ok(ScanRequest {
             open: opening.transpose()?,
-            max_results: limit
-                .or(parts)
-                .unwrap_or(u32::MAX)
-                .min(self.cluster.pool.config.caching),
+            max_results: limit.or(parts).unwrap_or(u32::MAX).min(caching),
             limit,
             is_incremental: true,
             ..ScanRequest::default()
@@ -214,11 +205,5 @@ impl Scanner {
         self.progress.scanner_ended();
         self.single_scanner_ended = self.scan.single_scanner && remote.has_opened();
         Some(Arc::clone(&remote.region))
-    }
-}
-
-impl From<Fault> for Failure {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
     }
 }

@@ -90,10 +90,7 @@ impl Security {
             return Ok((transport, [preamble, &simple_header].concat()));
         };
         let name = describe(config, server);
-        let mut targets = kerberos
-            .targets(&server.host, service)
-            .into_iter()
-            .peekable();
+        let mut targets = kerberos.targets(&server.host, service).into_iter();
         loop {
             let target = targets
                 .next()
@@ -103,7 +100,7 @@ impl Security {
             let header = match login.await {
                 Ok(Login::Kerberos) => protocol.connection_header(service, None),
                 Ok(Login::Simple) => simple_header,
-                Err(fault) if fault.kind == ErrorKind::Denied && targets.peek().is_some() => {
+                Err(fault) if fault.kind == ErrorKind::Denied && targets.len() > 0 => {
                     continue;
                 }
                 Err(fault) if self.has_logged_in.load(Relaxed) => return Err(fault),

@@ -66,10 +66,7 @@ pub(crate) fn decode_znode(operation: Operation, reply: &[u8]) -> Result<Znode, 
         (0, Operation::GetChildren) => {
             let children = 0..take_i32(&mut rest)?;
             let name = |_| Some(String::from_utf8_lossy(take_bytes(&mut rest)?).into_owned());
-            children
-                .map(name)
-                .collect::<Option<_>>()
-                .map(Znode::Children)
+            Some(Znode::Children(children.map(name).collect::<Option<_>>()?))
         }
         (NO_NODE, _) => Some(Znode::Missing),
         (code, _) => Some(Znode::Refused(code)),

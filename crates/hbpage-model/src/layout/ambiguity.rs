@@ -6,6 +6,7 @@ use crate::raw::StoredRow;
 use crate::raw::cell_key::CellRow;
 use crate::value::{Kind, Value, escape_bytes, quote, quote_bytes};
 
+#[doc(hidden)]
 impl Layout {
     /// The key or qualifier that holds a field, and the field's position and extent in it.
     fn home_of(&self, field: usize) -> Option<(&Key, usize, Extent)> {
@@ -42,7 +43,6 @@ impl Layout {
     }
 
     /// Whether a key may be ambiguous in this field, and the layout does not settle it.
-    #[doc(hidden)]
     pub fn can_be_ambiguous(&self, field: usize) -> bool {
         self.has_room_to_grow(field) && !self.fields()[field].never_holds_delimiter
     }
@@ -80,7 +80,6 @@ impl Layout {
     }
 
     /// Whether a key has two readings. Indexes note it, so `never_holds_delimiter` plays no part.
-    #[doc(hidden)]
     pub fn has_two_readings(&self, key: &[u8]) -> bool {
         self.key_parts().iter().any(|part| {
             matches!(*part, KeyPart::Field { index, extent: Extent::Delimited }

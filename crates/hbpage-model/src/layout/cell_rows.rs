@@ -103,15 +103,16 @@ impl Layout {
     pub fn has_versions(&self) -> bool {
         self.cell_rows().is_some_and(|cells| cells.versions)
     }
+}
 
+#[doc(hidden)]
+impl Layout {
     #[inline]
-    #[doc(hidden)]
     pub fn cell_rows(&self) -> Option<&CellRows> {
         self.shape.cell_rows.as_ref()
     }
 
     /// Whether rows show anything of this column.
-    #[doc(hidden)]
     pub fn reads_column(&self, family: &[u8], qualifier: &[u8]) -> bool {
         let Some(cells) = self.cell_rows() else {
             return self.is_raw() || self.field_of_column(family, qualifier).is_some();
@@ -128,7 +129,6 @@ impl Layout {
     /// The key that HBase has for a row that was read with this layout. With `cells`, the row's own
     /// is a [cell key](crate::raw::cell_key).
     #[inline]
-    #[doc(hidden)]
     pub fn key_of<'r>(&self, row: &'r StoredRow) -> &'r [u8] {
         match self.cell_rows() {
             Some(_) => CellRow::of(row).key,
@@ -137,7 +137,6 @@ impl Layout {
     }
 
     /// The keys by which a store reads these rows: the same, or with `cells` their cell keys.
-    #[doc(hidden)]
     pub fn read_keys(&self, row_keys: &KeyRange) -> KeyRange {
         match self.cell_rows() {
             Some(_) => cell_key::of_rows(row_keys),
@@ -146,7 +145,6 @@ impl Layout {
     }
 
     /// The keys that HBase has for the rows that a read of `read_keys` touches.
-    #[doc(hidden)]
     pub fn row_keys(&self, read_keys: &KeyRange) -> KeyRange {
         match self.cell_rows() {
             Some(_) => cell_key::rows_of(read_keys),
@@ -155,7 +153,6 @@ impl Layout {
     }
 
     /// The same for one key, or one bound, of a read or a write.
-    #[doc(hidden)]
     pub fn row_key<'k>(&self, read_key: &'k [u8]) -> Cow<'k, [u8]> {
         match self.cell_rows() {
             Some(_) => cell_key::split(read_key).0.into(),
@@ -164,7 +161,6 @@ impl Layout {
     }
 
     /// The value that HBase has for one of the cells of a row that was read with this layout.
-    #[doc(hidden)]
     pub fn value_of<'r>(&self, row: &'r StoredRow, cell: Cell<'r>) -> &'r [u8] {
         match self.cell_rows() {
             Some(_) => CellRow::of(row).value,
@@ -174,7 +170,6 @@ impl Layout {
 
     /// The bytes that a field is read from, if the row has them.
     #[inline]
-    #[doc(hidden)]
     pub fn bytes_of<'r>(&self, row: &'r StoredRow, index: usize) -> Option<&'r [u8]> {
         match self.fields()[index].source() {
             FieldSource::Cell(column) => cell_value(row, column),
@@ -188,7 +183,6 @@ impl Layout {
     }
 
     /// Whether the row's key decodes whole, and with `cells` its qualifier too.
-    #[doc(hidden)]
     pub fn has_valid_key(&self, row: &StoredRow) -> bool {
         let is_valid = |cells: &CellRows| self.fits(&cells.qualifier, CellRow::of(row).qualifier);
         self.is_valid_key(self.key_of(row)) && self.cell_rows().is_none_or(is_valid)
@@ -299,7 +293,6 @@ impl Layout {
 
     /// What the cell of a field holds for `value`. `None` is no cell, but with `cells` the cell is
     /// the row, and stays.
-    #[doc(hidden)]
     pub fn encode_value(
         &self,
         index: usize,
@@ -317,7 +310,6 @@ impl Layout {
     }
 
     /// Turns the write of a row into one that deletes that row, cell or version.
-    #[doc(hidden)]
     pub fn make_deletion(&self, write: &mut RowWrite) {
         match self.cell_rows() {
             Some(_) => write.cells.iter_mut().for_each(|(_, value)| *value = None),
@@ -330,7 +322,6 @@ impl Layout {
     ///
     /// Page maps notice a deletion by its time, so the server stamps it. A cell's own timestamp is
     /// used where that is data, or is not before `now` on the servers' clock.
-    #[doc(hidden)]
     pub fn deletion(&self, row: &StoredRow, now: Option<i64>) -> RowWrite {
         let keeps_own = |timestamp: &i64| {
             self.cell_rows().is_some_and(CellRows::is_backdated)

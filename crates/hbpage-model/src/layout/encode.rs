@@ -34,8 +34,8 @@ impl fmt::Display for FieldError {
 
 const UNKNOWN_FORMULA: &str = "a row's bucket cannot be computed, so the table can only be read; give the prefix its `hash` to write";
 
+#[doc(hidden)]
 impl Layout {
-    #[doc(hidden)]
     pub fn check_writable(&self) -> Result<()> {
         if self.is_raw() {
             return Err(Error::request(
@@ -55,7 +55,6 @@ impl Layout {
     }
 
     /// The families of a new table. A table needs one, even if all its data is in its keys.
-    #[doc(hidden)]
     pub fn write_families(&self) -> Vec<Bytes> {
         match self.families() {
             [] => vec![Bytes::from_static(b"d")],
@@ -65,7 +64,6 @@ impl Layout {
 
     /// Builds a row from a value for each of [`Self::fields`]. Those of prefixes and of fields
     /// with a pointer are ignored.
-    #[doc(hidden)]
     pub fn encode(&self, values: &[Value<'_>]) -> Result<RowWrite, FieldError> {
         let key = self.encode_key(values)?;
         if let Some(cells) = self.cell_rows() {
@@ -77,14 +75,7 @@ impl Layout {
             if field.pointer.is_some() {
                 continue;
             }
-            let stored = match values.get(*index) {
-                None | Some(Value::Null) => None,
-                Some(value) => Some(
-                    field
-                        .write(value)
-                        .map_err(|cause| FieldError::new(field, cause))?,
-                ),
-            };
+            let stored = self.encode_value(*index, values.get(*index))?;
             cells.push((column.clone(), stored));
         }
         if cells.iter().all(|(_, stored)| stored.is_none()) {
@@ -99,7 +90,6 @@ impl Layout {
     }
 
     /// A column that no field has, since a row needs a cell to exist. Phoenix uses the same name.
-    #[doc(hidden)]
     pub fn marker(&self) -> Column {
         let family = self.write_families().swap_remove(0);
         let mut qualifier = b"_0".to_vec();
@@ -174,10 +164,8 @@ impl Layout {
         if let Err(fault @ KeyFault::NoTimeAfter(position)) = shape.split(&key, |_, _| {})
             && let KeyPart::Field { index, .. } = shape.parts()[position + 1]
         {
-            return Err(FieldError::new(
-                &self.fields()[index],
-                shape.explain(fault, self.fields(), subject),
-            ));
+            let cause = shape.explain(fault, self.fields(), subject);
+            return Err(FieldError::new(&self.fields()[index], cause));
         }
         for part in shape.parts() {
             if let KeyPart::Field { index, extent } = *part
@@ -214,10 +202,8 @@ impl Layout {
             bytes.map_err(|cause| FieldError::new(field, cause))
         })?;
         hash.of(self, &input).ok_or_else(|| {
-            FieldError::new(
-                field,
-                format!("its hash needs a whole number, not {}", quote_bytes(&input)),
-            )
+            let cause = format!("its hash needs a whole number, not {}", quote_bytes(&input));
+            FieldError::new(field, cause)
         })
     }
 }

@@ -85,11 +85,7 @@ impl Field {
         let FieldSource::Cell(Column { family, qualifier }) = &self.source else {
             return None;
         };
-        Some(format!(
-            "{}:{}",
-            escape_bytes(family),
-            escape_bytes(qualifier)
-        ))
+        Some([escape_bytes(family), escape_bytes(qualifier)].join(":"))
     }
 
     /// Whether JSON has this int as a string, since JavaScript would round it.
@@ -112,6 +108,15 @@ impl Field {
         self.kind() == Kind::Timestamp && self.codec.is_wall_clock()
     }
 
+    /// The JSON pointer, if the value is a member of the JSON in its cell. Such a field is read,
+    /// and never written.
+    pub fn pointer(&self) -> Option<&str> {
+        self.pointer.as_ref().map(Pointer::as_str)
+    }
+}
+
+#[doc(hidden)]
+impl Field {
     /// Whether greater values are stored as lesser bytes.
     pub(crate) fn is_stored_descending(&self) -> bool {
         let subtracts = matches!(&self.codec.form, Form::Number(it) if it.subtract_from.is_some());
@@ -123,37 +128,26 @@ impl Field {
         self.kind() != Kind::Bytes || self.codec.width.is_some() || self.pointer.is_some()
     }
 
-    #[doc(hidden)]
     pub fn source(&self) -> &FieldSource {
         &self.source
     }
 
-    /// The JSON pointer, if the value is a member of the JSON in its cell. Such a field is read,
-    /// and never written.
-    pub fn pointer(&self) -> Option<&str> {
-        self.pointer.as_ref().map(Pointer::as_str)
-    }
-
     /// The cell values that the layout lists under `null`.
-    #[doc(hidden)]
     pub fn nulls(&self) -> &[Vec<u8>] {
         &self.nulls
     }
 
     /// The length of everything that is written, if that is fixed.
-    #[doc(hidden)]
     pub fn width(&self) -> Option<usize> {
         self.codec.width
     }
 
     /// Whether the value is binary, and the layout leaves its width unsaid.
-    #[doc(hidden)]
     pub fn has_default_width(&self) -> bool {
         self.has_default_width
     }
 
     /// The width of a binary int, or of a time that is stored as one.
-    #[doc(hidden)]
     pub fn binary_int_width(&self) -> Option<usize> {
         match self.codec.form {
             Form::Number(Number {
@@ -164,7 +158,6 @@ impl Field {
         }
     }
 
-    #[doc(hidden)]
     pub fn is_strict(&self) -> bool {
         self.codec.strict
     }
@@ -196,18 +189,10 @@ impl Field {
     }
 
     /// `_written`: the newest timestamp among a row's cells.
-    #[doc(hidden)]
     pub fn written(layout: &super::Layout) -> Self {
-        let count = Form::Number(Number {
-            meaning: Meaning::Count(layout.stamps().unit_nanos),
-            subtract_from: None,
-            notation: Notation::Digits(None),
-        });
-        Self::new(
-            "_written",
-            FieldSource::HashInput,
-            Codec::new(Kind::Timestamp, count, layout.timezone()),
-        )
+        let count = Form::Number(Number::digits(Meaning::Count(layout.stamps().unit_nanos)));
+        let codec = Codec::new(Kind::Timestamp, count, layout.timezone());
+        Self::new("_written", FieldSource::HashInput, codec)
     }
 
     /// A text column that no layout defines, such as a raw row's `cells`.
@@ -217,7 +202,6 @@ impl Field {
     }
 
     /// Reads a value as people type it. Whether it can be stored is not checked.
-    #[doc(hidden)]
     pub fn parse(&self, text: &str) -> Result<Value<'static>, String> {
         let trimmed = || text.trim();
         Ok(match self.kind() {
@@ -245,16 +229,11 @@ impl Field {
             && !user_input::is_compact_time(text)
         {
             let is_days = matches!(number.meaning, Meaning::Days);
-            let counted = Number {
-                meaning: if is_days {
-                    Meaning::Days
-                } else {
-                    Meaning::Count(unit)
-                },
-                subtract_from: None,
-                notation: Notation::Digits(None),
+            let meaning = match is_days {
+                true => Meaning::Days,
+                false => Meaning::Count(unit),
             };
-            let value = counted
+            let value = Number::digits(meaning)
                 .value(count.into(), &self.codec)
                 .map_err(|cause| format!("{} {cause}", quote(text)))?;
             let is_early = count >= LEAST_DOUBTFUL_COUNT
@@ -299,7 +278,6 @@ impl Field {
 
     /// Reads one key place or one cell.
     #[inline]
-    #[doc(hidden)]
     pub fn read<'a>(&self, stored: &'a [u8]) -> Result<Value<'a>, String> {
         match &self.pointer {
             _ if self.is_null(stored) => Ok(Value::Null),
@@ -353,7 +331,6 @@ impl Field {
     /// Appends the text of what [`Self::read`] gives, if that is quick to tell and no format
     /// quotes or escapes it. Otherwise it appends nothing.
     #[inline]
-    #[doc(hidden)]
     pub fn write_plain(&self, stored: &[u8], out: &mut Vec<u8>) -> bool {
         self.pointer.is_none() && !self.is_null(stored) && self.codec.write_plain(stored, out)
     }
@@ -369,20 +346,17 @@ impl Field {
     }
 
     /// What a hash takes of a value.
-    #[doc(hidden)]
     pub fn plain(&self, value: &Value<'_>) -> Option<Vec<u8>> {
         self.codec.plain(value)
     }
 
     /// Whether equal values are always stored as the same bytes.
-    #[doc(hidden)]
     pub fn has_one_spelling(&self) -> bool {
         self.codec.has_one_spelling()
     }
 
     /// The one stored form of `value`, or `Some(None)` if it has none. `None` if equal values may
     /// be stored in several ways.
-    #[doc(hidden)]
     pub fn stored_equal(&self, value: &Value<'_>) -> Option<Option<Vec<u8>>> {
         (self.codec.has_one_spelling()).then(|| self.codec.spelling(value))
     }
@@ -413,15 +387,9 @@ impl Field {
 
     /// The stored bytes of the years 1970 to 9999, if this is a time that keeps order.
     pub(crate) fn plausible_times(&self) -> Option<RangeSet> {
-        let (first, last) = match self.kind() {
-            Kind::Date => (
-                Value::Date(jiff::civil::date(1970, 1, 1)),
-                Value::Date(Date::MAX),
-            ),
-            Kind::Timestamp => (
-                Value::Timestamp(Timestamp::UNIX_EPOCH),
-                Value::Timestamp(Timestamp::MAX),
-            ),
+        let [first, last] = match self.kind() {
+            Kind::Date => [jiff::civil::date(1970, 1, 1), Date::MAX].map(Value::Date),
+            Kind::Timestamp => [Timestamp::UNIX_EPOCH, Timestamp::MAX].map(Value::Timestamp),
             _ => return None,
         };
         let too_early = self.stored_below(&first, false, None)?;

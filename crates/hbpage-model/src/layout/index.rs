@@ -10,6 +10,17 @@ pub struct Index {
     pub on: Vec<(usize, bool)>,
 }
 
+/// Reads `FIELD`, `FIELD:asc` or `FIELD:desc` as the name and whether it descends. An error holds
+/// what stands in place of the direction.
+pub(crate) fn split_direction(text: &str) -> Result<(&str, bool), &str> {
+    let (name, direction) = text.split_once([':', ' ']).unwrap_or((text, "asc"));
+    match &*direction.trim_matches([':', ' ']).to_ascii_lowercase() {
+        "asc" => Ok((name, false)),
+        "desc" => Ok((name, true)),
+        _ => Err(direction),
+    }
+}
+
 impl Layout {
     /// The names under `[indexes]`, in the file's order.
     pub fn index_names(&self) -> impl Iterator<Item = &str> {

@@ -171,11 +171,8 @@ impl Key {
         match fault {
             KeyFault::TooShort(at) => format!("{subject} is too short for {}", name(at)),
             KeyFault::NoDelimiter(at) => {
-                format!(
-                    "{subject} has no {} after {}{nulls}",
-                    name(at + 1),
-                    name(at)
-                )
+                let (delimiter, field) = (name(at + 1), name(at));
+                format!("{subject} has no {delimiter} after {field}{nulls}")
             }
             KeyFault::NoLiteral(0) => format!("{subject} does not begin with {}", name(0)),
             KeyFault::NoLiteral(at) => {
@@ -192,10 +189,10 @@ impl Key {
     }
 }
 
+#[doc(hidden)]
 impl Layout {
     /// [`Key::split`] for the row key.
     #[inline]
-    #[doc(hidden)]
     pub fn split<'k>(
         &self,
         key: &'k [u8],
@@ -205,7 +202,6 @@ impl Layout {
     }
 
     /// [`Key::place`] for the row key.
-    #[doc(hidden)]
     pub fn place<'k>(&self, key: &'k [u8], field: usize) -> Option<&'k [u8]> {
         self.shape.key.place(key, field)
     }
@@ -215,7 +211,6 @@ impl Layout {
     }
 
     /// Whether the key has the layout's shape, and every field of it can be read.
-    #[doc(hidden)]
     pub fn is_valid_key(&self, key: &[u8]) -> bool {
         self.fits(&self.shape.key, key)
     }
@@ -240,7 +235,6 @@ impl Layout {
     }
 
     /// The key from the field after `field` on.
-    #[doc(hidden)]
     pub fn after<'k>(&self, key: &'k [u8], field: usize) -> Option<&'k [u8]> {
         let (mut rest, mut is_passed) = (key, false);
         for part in self.key_parts() {

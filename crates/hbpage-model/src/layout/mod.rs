@@ -30,6 +30,7 @@ pub(crate) use cell_rows::CellRows;
 pub(crate) use codec::CellForm;
 pub use field::{Field, FieldSource};
 pub use index::Index;
+pub(crate) use index::split_direction;
 pub use key::{Extent, KeyPart};
 pub use prefix::{Buckets, Formula, Hash, MAX_BUCKETS, Sign, md5_prefix};
 pub use user_input::MONTHS;
@@ -217,62 +218,54 @@ impl Layout {
         &self.shape.warnings
     }
 
-    #[doc(hidden)]
-    pub fn stamps(&self) -> Stamps {
-        self.shape.stamps
-    }
-
-    /// The row's `_written`. `None` if its newest timestamp is no time.
-    #[doc(hidden)]
-    pub fn written(&self, row: &StoredRow) -> Option<Value<'static>> {
-        let newest = row.cells().map(|cell| cell.timestamp).max()?;
-        self.time_of(newest).map(Value::Timestamp)
-    }
-
     /// The time that a cell's timestamp stands for, by `timestamp_unit`. `None` if it reaches further
     /// than the calendar does.
     pub fn time_of(&self, timestamp: i64) -> Option<jiff::Timestamp> {
         self.stamps().to_time(timestamp)
     }
+}
+
+#[doc(hidden)]
+impl Layout {
+    pub fn stamps(&self) -> Stamps {
+        self.shape.stamps
+    }
+
+    /// The row's `_written`. `None` if its newest timestamp is no time.
+    pub fn written(&self, row: &StoredRow) -> Option<Value<'static>> {
+        let newest = row.cells().map(|cell| cell.timestamp).max()?;
+        self.time_of(newest).map(Value::Timestamp)
+    }
 
     /// Whether the user promises that labels and rights never change which cells they see.
-    #[doc(hidden)]
     pub fn has_fixed_visibility(&self) -> bool {
         self.shape.has_fixed_visibility
     }
 
-    #[doc(hidden)]
     pub fn is_raw(&self) -> bool {
         self.fields()[0].name == "_key"
     }
 
-    #[doc(hidden)]
     pub fn index_of(&self, name: &str) -> Result<usize> {
         let fields = self.fields();
-        fields
-            .iter()
-            .position(|field| field.name == name)
-            .ok_or_else(|| {
-                let usable = fields
-                    .iter()
-                    .filter(|field| field.source != FieldSource::Prefix);
-                let names: Vec<_> = usable.map(Field::name).collect();
-                let remedy = match nearest(name, names.iter().copied().chain(["_key", "_written"]))
-                {
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None => format!("the fields are {}", names.join(", ")),
-                };
-                Error::request(format!("there is no field {}; {remedy}", quote(name)))
-            })
+        if let Some(index) = fields.iter().position(|field| field.name == name) {
+            return Ok(index);
+        }
+        let usable = fields.iter().filter(|it| it.source != FieldSource::Prefix);
+        let names: Vec<_> = usable.map(Field::name).collect();
+        let remedy = match nearest(name, names.iter().copied().chain(["_key", "_written"])) {
+            Some(meant) => format!("did you mean `{meant}`?"),
+            None => format!("the fields are {}", names.join(", ")),
+        };
+        let message = format!("there is no field {}; {remedy}", quote(name));
+        Err(Error::request(message))
     }
 
     /// The families that the layout names, in order. If it names none, any family makes a row.
-    #[doc(hidden)]
     pub fn families(&self) -> &[Bytes] {
         &self.shape.families
     }
 
-    #[doc(hidden)]
     pub fn field_of_column(&self, family: &[u8], qualifier: &[u8]) -> Option<usize> {
         Some(self.shape.columns[self.find_column(family, qualifier)?].1)
     }
@@ -305,35 +298,26 @@ impl Layout {
         &self.shape.sharers
     }
 
-    #[doc(hidden)]
     pub fn key_parts(&self) -> &[KeyPart] {
         self.shape.key.parts()
     }
 
-    #[doc(hidden)]
     pub fn buckets(&self) -> Option<&Buckets> {
         self.shape.buckets.as_ref()
     }
 
-    #[doc(hidden)]
     pub fn hashes(&self) -> &[Hash] {
         &self.shape.hashes
     }
 
     /// All that decides the bytes and order of keys. Cursors hold a hash of it, so its spelling
     /// must never change.
-    #[doc(hidden)]
     pub fn key_definition(&self) -> String {
         let mut text = format!("zone {}\n", file::zone_name(self.timezone()));
         self.define_parts(self.key_parts(), &mut text);
         if let Some(cells) = self.cell_rows() {
-            let family = cells.family.as_deref().map(escape_bytes);
-            let _ = writeln!(
-                text,
-                "cells {} versions={}",
-                family.unwrap_or_default(),
-                cells.versions
-            );
+            let family = escape_bytes(cells.family.as_deref().unwrap_or_default());
+            let _ = writeln!(text, "cells {family} versions={}", cells.versions);
             self.define_parts(cells.qualifier_parts(), &mut text);
         }
         for &input in self.hashes().iter().flat_map(|hash| &hash.inputs) {
@@ -345,26 +329,15 @@ impl Layout {
     }
 
     /// As [`Self::key_definition`], for all that decides which rows there are and what they hold.
-    #[doc(hidden)]
     pub fn definition(&self) -> String {
         let time = self.time_field().map_or("", Field::name);
-        let mut text = format!(
-            "table {}\ntime {time}\n{}",
-            self.table,
-            self.key_definition()
-        );
+        let key = self.key_definition();
+        let mut text = format!("table {}\ntime {time}\n{key}", self.table);
+        let owners = self.shape.columns.iter().map(|(_, index)| index);
         let sharers = self.shape.sharers.iter().map(|(index, _)| index);
-        for index in self
-            .shape
-            .columns
-            .iter()
-            .map(|(_, index)| index)
-            .chain(sharers)
-        {
-            text += &format!(
-                "column {} ",
-                self.fields()[*index].column().unwrap_or_default()
-            );
+        for index in owners.chain(sharers) {
+            let column = self.fields()[*index].column().unwrap_or_default();
+            text += &format!("column {column} ");
             self.define(*index, &mut text);
         }
         for (index, part) in self.cell_rows().iter().flat_map(|cells| &cells.whole_parts) {
@@ -376,7 +349,6 @@ impl Layout {
 
     /// Those of these fields that are strict without saying so. No definition tells them, since
     /// definitions never change, so whatever keeps counts or entries must note them besides.
-    #[doc(hidden)]
     pub fn strict_by_default(&self, fields: impl Iterator<Item = usize>) -> String {
         let fields = fields.map(|index| &self.fields()[index]);
         let strict = fields.filter(|field| field.is_strict_by_default);

@@ -7,7 +7,7 @@ use super::key_field::{End, KeyField};
 use super::ranges;
 use crate::query::{Rule, Subject};
 use crate::raw::{KeyRange, RangeSet, Step};
-use crate::{Kind, Layout, Value};
+use crate::{Layout, Value};
 
 /// Every path gives the same rows. Those other than `Scan` just read less to find them.
 #[derive(Debug)]
@@ -57,18 +57,13 @@ impl Seek {
             // Never seek over a time, which has too many values, or over an id with no delimiter,
             // whose keys are mixed with those of other ids.
             let passed = &key_fields[next - 1];
-            let is_time = matches!(
-                layout.fields()[passed.field].kind(),
-                Kind::Date | Kind::Timestamp
-            );
+            let is_time = layout.fields()[passed.field].kind().is_time();
             if is_time || matches!(passed.end, End::AllButLast(_)) {
                 return None;
             }
             let later = assume(checks, &|check| {
-                check
-                    .key_field()
-                    .is_none_or(|key_field| key_field < next)
-                    .then_some(true)
+                let is_passed = check.key_field().is_none_or(|key_field| key_field < next);
+                is_passed.then_some(true)
             });
             let tails = ranges::find(key_fields, next, later.conjuncts(), None).ranges;
             let key_field = &key_fields[next];

@@ -1,16 +1,17 @@
 //! A plan in plain words.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::check::{Checks, Requirement};
+use super::check::{Check, Checks, Requirement};
 use super::{AccessPath, IndexChoice, IndexUse, Lane, Plan, Sort};
 use crate::layout::FieldSource;
 use crate::query::{Conditions, Predicate, Rule, Subject, spell};
 use crate::raw::cell_key::CellSelection;
 use crate::raw::{KeyRange, Logic};
-use crate::{Decimal, Layout, LiveRegion, Query, Result, Value, escape_bytes};
+use crate::{Decimal, Field, Layout, LiveRegion, Query, Result, Value, escape_bytes};
 
 const SHOWN_RANGES: usize = 10;
 const SHOWN_CHARS: usize = 200;
@@ -81,18 +82,14 @@ impl Query {
                 format!("An index would spare reading every row. Under [indexes], add: {line}");
             explanation.notes.push(advice);
         }
-        let name = |using: &IndexUse| format!("The index {}, if it is built,", using.index.name);
-        explanation.notes.extend(
-            for_order
-                .iter()
-                .map(|using| format!("{} gives the rows of a page in order.", name(using))),
-        );
-        explanation.notes.extend(for_keys.iter().map(|using| {
-            format!(
-                "{} lists the keys that can match; where they are too many to gain, it scans.",
-                name(using)
-            )
-        }));
+        let gives_order = "gives the rows of a page in order.";
+        let lists_keys =
+            "lists the keys that can match; where they are too many to gain, it scans.";
+        for (using, what) in [(for_order, gives_order), (for_keys, lists_keys)] {
+            let note =
+                |it: &Arc<IndexUse>| format!("The index {}, if it is built, {what}", it.index.name);
+            explanation.notes.extend(using.iter().map(note));
+        }
         let predicates = conditions.logic.leaves();
         let mut warnings: Vec<_> = predicates
             .filter_map(|predicate| text_order_warning(predicate, layout))
@@ -134,55 +131,32 @@ impl Plan {
                     text
                 });
             }
-            server.extend(
-                pushdown
-                    .filter
-                    .custom
-                    .iter()
-                    .map(|filter| format!("your filter class {}", filter.class)),
-            );
-            let reasons = pushdown
-                .residual
-                .conjuncts()
-                .iter()
-                .map(|checks| self.why_on_client(checks));
-            client.extend(
-                residual
-                    .iter()
-                    .zip(reasons)
-                    .map(|(text, reason)| format!("{text} ({reason})")),
-            );
+            for filter in &pushdown.filter.custom {
+                server.push(format!("your filter class {}", filter.class));
+            }
+            for (text, checks) in residual.iter().zip(pushdown.residual.conjuncts()) {
+                client.push(format!("{text} ({})", self.why_on_client(checks)));
+            }
         }
         server.dedup();
         client.dedup();
         client.extend(self.closures.iter().map(|_| "a Rust closure".to_owned()));
-        let order_warnings = self
-            .layout
-            .fields()
-            .iter()
-            .filter_map(|field| field.order_warning());
+        let mut warnings = Vec::from_iter(self.full_scan_warning());
+        warnings.extend(self.layout.fields().iter().filter_map(Field::order_warning));
+        let index = (self.indexes.for_order.as_ref()).or(self.indexes.for_keys.as_ref());
         Explanation {
             ranges: ranges().take(SHOWN_RANGES).map(describe_range).collect(),
             range_count: ranges().count(),
             buckets: self.buckets_read().count(),
             server,
             client,
-            index: (self
-                .indexes
-                .for_order
-                .as_ref()
-                .or(self.indexes.for_keys.as_ref()))
-            .map(|using| using.index.name.clone()),
+            index: index.map(|using| using.index.name.clone()),
             notes: self.notes(),
             reads_whole_table: self.full_scan_warning().is_some(),
-            tests_rows: self.lanes.first().is_some_and(tests_a_condition),
+            tests_rows: (self.lanes.first()).is_some_and(|lane| lane.pushdown.tests_a_condition()),
             sorts_all_rows: self.indexes.for_order.is_none()
                 && (self.sort.as_ref()).is_some_and(|sort| !self.keys_lead_to(sort)),
-            warnings: self
-                .full_scan_warning()
-                .into_iter()
-                .chain(order_warnings)
-                .collect(),
+            warnings,
             ..Explanation::default()
         }
     }
@@ -253,11 +227,8 @@ impl Plan {
     }
 
     fn why_on_client(&self, checks: &Checks) -> String {
-        if self.cells.is_some()
-            && !checks
-                .leaves()
-                .all(|check| check.reads_key_field(&self.layout))
-        {
+        let reads_key = |check: &Arc<Check>| check.reads_key_field(&self.layout);
+        if self.cells.is_some() && !checks.leaves().all(reads_key) {
             return "the server narrows cells only by their qualifier and earliest timestamp"
                 .to_owned();
         }
@@ -277,19 +248,11 @@ impl Plan {
             Requirement::ValidKey => Some("the server cannot decode keys".to_owned()),
             _ => None,
         });
-        let tests_cells = |cells| {
-            checks
-                .leaves()
-                .any(|check| matches!(check.requirement, Requirement::Cell(_)) == cells)
-        };
-        reason.unwrap_or_else(|| {
-            let mixed = tests_cells(true) && tests_cells(false);
-            if mixed {
-                "HBase cannot join key and column tests with `or`"
-            } else {
-                "too intricate for a server's filter"
-            }
-            .to_owned()
+        let is_on_cell = |check: &Arc<Check>| matches!(check.requirement, Requirement::Cell(_));
+        let is_mixed = checks.leaves().any(is_on_cell) && !checks.leaves().all(is_on_cell);
+        reason.unwrap_or_else(|| match is_mixed {
+            true => "HBase cannot join key and column tests with `or`".to_owned(),
+            false => "too intricate for a server's filter".to_owned(),
         })
     }
 
@@ -310,17 +273,12 @@ impl Plan {
         {
             return None;
         }
-        let inputs = self
-            .layout
-            .hashes()
-            .iter()
-            .find(|hash| hash.field == key_field.field)
-            .filter(|hash| hash.can_narrow(&self.layout))
-            .map(|hash| hash.inputs.clone());
-        let narrowing = inputs
-            .unwrap_or_else(|| vec![key_field.field])
-            .into_iter()
-            .map(|index| &self.layout.fields()[index]);
+        let mut hashes = self.layout.hashes().iter();
+        let inputs = match hashes.find(|hash| hash.field == key_field.field) {
+            Some(hash) if hash.can_narrow(&self.layout) => hash.inputs.clone(),
+            _ => vec![key_field.field],
+        };
+        let narrowing = inputs.into_iter().map(|index| &self.layout.fields()[index]);
         let names: Vec<_> = narrowing
             .filter(|field| !matches!(field.source(), FieldSource::Prefix))
             .map(|field| format!("`{}`", field.name()))
@@ -338,7 +296,6 @@ impl Plan {
 
 fn cells_note(cells: &CellSelection) -> String {
     let ranges = cells.qualifiers.ranges();
-    let quoted = |bound: &[u8]| format!("\"{}\"", shortened(&escape_bytes(bound)));
     let describe = |range: &KeyRange| match (range.as_point(), &range.end) {
         (Some(qualifier), _) => quoted(qualifier),
         (_, Some(end)) => format!("from {} to before {}", quoted(&range.start), quoted(end)),
@@ -354,24 +311,8 @@ fn cells_note(cells: &CellSelection) -> String {
     } else {
         "cell"
     };
-    let since = cells
-        .since
-        .map(|since| format!(" and a timestamp from {since} on"));
-    format!(
-        "Each {row} is a row. The server sends those with {qualifiers}{}.",
-        since.unwrap_or_default()
-    )
-}
-
-/// Whether rows are tested for one of the user's conditions, and not just for a well-formed key.
-fn tests_a_condition(Lane { pushdown, .. }: &Lane) -> bool {
-    let all = pushdown.pushed.iter().chain([&pushdown.residual]);
-    all.flat_map(Logic::leaves).any(|check| {
-        !matches!(
-            check.requirement,
-            Requirement::ValidKey | Requirement::Prefix(_)
-        )
-    })
+    let since = (cells.since).map_or(String::new(), |at| format!(" and a timestamp from {at} on"));
+    format!("Each {row} is a row. The server sends those with {qualifiers}{since}.")
 }
 
 fn describe(checks: &Checks) -> String {
@@ -388,6 +329,10 @@ fn describe(checks: &Checks) -> String {
     shortened(&spell(&texts, &String::clone))
 }
 
+fn quoted(bytes: &[u8]) -> String {
+    format!("\"{}\"", shortened(&escape_bytes(bytes)))
+}
+
 fn shortened(text: &str) -> String {
     text.char_indices()
         .nth(SHOWN_CHARS)
@@ -395,7 +340,6 @@ fn shortened(text: &str) -> String {
 }
 
 fn describe_range(range: &KeyRange) -> String {
-    let quoted = |key: &[u8]| format!("\"{}\"", shortened(&escape_bytes(key)));
     match (range.as_point(), &range.end) {
         (Some(key), _) => format!("the key {}", quoted(key)),
         _ if *range == KeyRange::all() => "the whole table".to_owned(),
@@ -410,12 +354,8 @@ fn describe_range(range: &KeyRange) -> String {
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let more = self.range_count.saturating_sub(self.ranges.len());
-        let ranges: Vec<_> = self
-            .ranges
-            .iter()
-            .cloned()
-            .chain((more > 0).then(|| format!("and {more} more")))
-            .collect();
+        let mut ranges = self.ranges.clone();
+        ranges.extend((more > 0).then(|| format!("and {more} more")));
         let live = Vec::from_iter(self.live.iter().map(LiveRegion::to_string));
         let sections = [
             (format!("Key ranges ({})", self.range_count), &ranges, true),

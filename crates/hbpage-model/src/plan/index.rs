@@ -3,7 +3,6 @@
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::sync::Arc;
 
-use super::check::Requirement;
 use super::{Arrival, Lane, Plan, Sort, SortTerm};
 use crate::layout::Index;
 use crate::query::{Interval, Predicate, Rule, Subject};
@@ -94,15 +93,7 @@ impl Plan {
 
     /// `Some` if the key ranges alone decide which well-formed keys match, with any length they need.
     pub fn regular_key_length(&self) -> Option<Option<usize>> {
-        let is_met = |lane: &Lane| {
-            let open = (lane.pushdown.pushed.iter()).chain([&lane.pushdown.residual]);
-            (open.flat_map(Logic::leaves)).all(|check| {
-                matches!(
-                    check.requirement,
-                    Requirement::ValidKey | Requirement::Prefix(_)
-                )
-            })
-        };
+        let is_met = |lane: &Lane| !lane.pushdown.tests_a_condition();
         (self.is_repeatable
             && self.layout.cell_rows().is_none()
             && self.lanes.first().is_some_and(is_met))
@@ -183,10 +174,8 @@ impl Plan {
 
     /// Whether the key ranges hold rows that fail this condition.
     fn leaves_open(&self, predicate: &Predicate) -> bool {
-        self.lanes.iter().take(1).any(|lane| {
-            let open = (lane.pushdown.pushed.iter()).chain([&lane.pushdown.residual]);
-            (open.flat_map(Logic::leaves)).any(|check| *check.text == *predicate.text)
-        })
+        let mut open = (self.lanes.iter().take(1)).flat_map(|lane| lane.pushdown.checks());
+        open.any(|check| *check.text == *predicate.text)
     }
 
     fn allowed<'c>(&self, field: usize, descending: bool, all: &'c Conditions) -> Allowed<'c> {
@@ -203,11 +192,9 @@ impl Plan {
                 matches!(value, Value::Timestamp(at)
                 if zone.to_ambiguous_timestamp(zone.to_datetime(*at)).is_ambiguous())
             };
-            let mut bounds = interval
-                .low_value()
-                .into_iter()
-                .chain(interval.high_value());
-            self.layout.fields()[field].is_wall_clock() && bounds.any(is_repeat)
+            let bounds = [interval.low_value(), interval.high_value()];
+            self.layout.fields()[field].is_wall_clock()
+                && bounds.into_iter().flatten().any(is_repeat)
         };
         let mut allowed = Allowed {
             values: RangeSet::all(),
@@ -277,10 +264,7 @@ impl Plan {
             return None;
         }
         let last = fields[on.last()?.0].name();
-        let name = format!(
-            "by_{}",
-            last.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
-        );
+        let name = "by_".to_owned() + &last.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         let numbered = (2..).map(|number| format!("{name}_{number}"));
         let mut names = [name.clone()].into_iter().chain(numbered);
         let name = names.find(|name| indexes.iter().all(|index| index.name != *name))?;

@@ -102,15 +102,11 @@ impl KeyField {
                 Some(bound.to_vec())
             }
         };
-        let ranges = set.ranges().iter();
-        ranges
-            .filter_map(|range| {
-                Some(KeyRange::new(
-                    cut(&range.start)?,
-                    range.end.as_deref().and_then(cut),
-                ))
-            })
-            .collect()
+        let narrowed = |range: &KeyRange| {
+            let end = range.end.as_deref().and_then(cut);
+            Some(KeyRange::new(cut(&range.start)?, end))
+        };
+        set.ranges().iter().filter_map(narrowed).collect()
     }
 
     /// The one value that `range` holds, if there is just one.
@@ -146,30 +142,20 @@ impl KeyField {
         match (&self.end, range.as_point()) {
             (End::Width(_) | End::Rest, _) => Some(range.clone().into()),
             (End::AllButLast(_), _) => None,
-            (End::Delimiter(_), Some(value)) => Some(
-                self.closed(value)
-                    .iter()
-                    .map(|start| KeyRange::prefix(start))
-                    .collect(),
-            ),
+            (End::Delimiter(_), Some(value)) => {
+                let keys = self.closed(value).map(|start| KeyRange::prefix(&start));
+                Some(keys.into_iter().collect())
+            }
             (End::Delimiter(delimiter), None) => {
                 // A value is below `bound` if the whole rest is, or if it is a proper prefix of `bound`.
                 let below = |bound: &[u8]| {
                     let prefixes = (0..bound.len())
                         .map(|length| KeyRange::prefix(&[&bound[..length], delimiter].concat()));
-                    (bound.len() <= MAX_ORDERED_BYTES).then(|| {
-                        prefixes
-                            .chain([KeyRange::below(bound)])
-                            .collect::<RangeSet>()
-                    })
+                    let ranges = prefixes.chain([KeyRange::below(bound)]);
+                    (bound.len() <= MAX_ORDERED_BYTES).then(|| RangeSet::from_iter(ranges))
                 };
-                Some(
-                    range
-                        .end
-                        .as_deref()
-                        .map_or(Some(RangeSet::all()), below)?
-                        .minus(&below(&range.start)?),
-                )
+                let below_end = (range.end.as_deref()).map_or(Some(RangeSet::all()), below)?;
+                Some(below_end.minus(&below(&range.start)?))
             }
         }
     }

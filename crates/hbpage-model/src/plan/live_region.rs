@@ -34,12 +34,7 @@ impl LiveRegion {
 
 impl fmt::Display for LiveRegion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} is read live: {}; {}",
-            self.place(),
-            self.cause,
-            self.remedy
-        )
+        let Self { cause, remedy, .. } = self;
+        write!(f, "{} is read live: {cause}; {remedy}", self.place())
     }
 }

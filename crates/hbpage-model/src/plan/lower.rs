@@ -47,18 +47,11 @@ impl<'l> Lowering<'l> {
 
     pub fn checks(&self, predicates: &Predicates) -> Result<Checks> {
         if let Logic::Any(choices) = predicates {
-            return choices
-                .iter()
-                .map(|choice| self.checks(choice))
-                .collect::<Result<Vec<_>>>()
-                .map(Logic::any);
+            let choices = choices.iter().map(|choice| self.checks(choice));
+            return choices.collect::<Result<Vec<_>>>().map(Logic::any);
         }
-        let prefixes: Vec<_> = self
-            .layout
-            .hashes()
-            .iter()
-            .map(|hash| self.prefix(hash, predicates.conjuncts()))
-            .collect();
+        let prefix = |hash| self.prefix(hash, predicates.conjuncts());
+        let prefixes: Vec<_> = self.layout.hashes().iter().map(prefix).collect();
         let mut parts = Vec::new();
         for part in predicates.conjuncts() {
             parts.push(match part {
@@ -161,28 +154,20 @@ impl<'l> Lowering<'l> {
         let text: Arc<str> = predicates.first()?.text.as_str().into();
         let choices = combinations.into_iter().filter_map(|values| {
             let stored = hash.stored(self.layout, &values)?;
-            let inputs = hash
-                .inputs
-                .iter()
-                .zip(values)
-                .filter(|(input, _)| self.position_of(**input).is_some());
-            let equalities = inputs.map(|(&input, value)| {
-                let rule = Rule::Within(vec![Interval::point(value)]);
-                self.comparison(
-                    &Arc::new(Predicate {
+            let mut checks =
+                vec![self.at_key_field(key_field, KeyRange::point(&stored).into(), &text)];
+            for (&input, value) in hash.inputs.iter().zip(values) {
+                if self.position_of(input).is_some() {
+                    let equality = Predicate {
                         subject: Subject::Field(input),
-                        rule,
+                        rule: Rule::Within(vec![Interval::point(value)]),
                         negated: false,
                         text: String::new(),
-                    }),
-                    &text,
-                )
-            });
-            Some(Logic::all(
-                [self.at_key_field(key_field, KeyRange::point(&stored).into(), &text)]
-                    .into_iter()
-                    .chain(equalities),
-            ))
+                    };
+                    checks.push(self.comparison(&Arc::new(equality), &text));
+                }
+            }
+            Some(Logic::all(checks))
         });
         Some(HashPrefixes {
             checks: Logic::any(choices),
@@ -235,13 +220,8 @@ impl<'l> Lowering<'l> {
                 let plausible = self
                     .plausible_times(key_field)
                     .map(|times| self.at_key_field(key_field + 1, times, text));
-                Logic::all(
-                    [on_key(field, &|set| {
-                        self.at_key_field(key_field, set, text)
-                    })]
-                    .into_iter()
-                    .chain(plausible),
-                )
+                let own = on_key(field, &|set| self.at_key_field(key_field, set, text));
+                Logic::all([own].into_iter().chain(plausible))
             }
             (FieldSource::CellPart(CellPart::Qualifier), None) => {
                 self.on_qualifier(predicate, text)
@@ -298,18 +278,11 @@ pub(super) fn exact_bytes(
 }
 
 pub(super) fn equal_bytes(field: &Field, predicate: &Predicate) -> Option<RangeSet> {
-    let stored = predicate
-        .points()?
-        .into_iter()
-        .map(|value| field.stored_equal(value))
-        .collect::<Option<Vec<_>>>()?;
-    Some(
-        stored
-            .iter()
-            .flatten()
-            .map(|bytes| KeyRange::point(bytes))
-            .collect(),
-    )
+    let mut stored = Vec::new();
+    for value in predicate.points()? {
+        stored.extend(field.stored_equal(value)?);
+    }
+    Some(stored.iter().map(|bytes| KeyRange::point(bytes)).collect())
 }
 
 fn ordered_bytes(field: &Field, interval: &Interval, length: Option<usize>) -> Option<RangeSet> {
@@ -340,25 +313,15 @@ pub(super) fn starting_with(field: &Field, pattern: &Pattern) -> Option<RangeSet
     }
     let (low, high) = if field.kind() == Kind::Bytes {
         let range = KeyRange::prefix(&pattern.prefix);
-        (
-            Value::Bytes(range.start.into()),
-            range.end.map(|end| Value::Bytes(end.into())),
-        )
+        let high = range.end.map(|end| Value::Bytes(end.into()));
+        (Value::Bytes(range.start.into()), high)
     } else {
         let prefix = String::from_utf8(pattern.prefix.clone()).ok()?;
         let mut end = prefix.clone();
         let raised = (end.pop()?..=char::MAX).nth(1);
-        (
-            Value::Text(prefix.into()),
-            raised.map(|last| Value::Text(format!("{end}{last}").into())),
-        )
+        let high = raised.map(|last| Value::Text(format!("{end}{last}").into()));
+        (Value::Text(prefix.into()), high)
     };
-    ordered_bytes(
-        field,
-        &Interval {
-            low: Included(low),
-            high: high.map_or(Unbounded, Excluded),
-        },
-        None,
-    )
+    let (low, high) = (Included(low), high.map_or(Unbounded, Excluded));
+    ordered_bytes(field, &Interval { low, high }, None)
 }

@@ -28,6 +28,17 @@ impl Pushdown {
         self.pushed.is_empty() && self.residual.is_true()
     }
 
+    /// The checks that the key ranges leave open.
+    pub(super) fn checks(&self) -> impl Iterator<Item = &Arc<Check>> {
+        (self.pushed.iter().chain([&self.residual])).flat_map(Logic::leaves)
+    }
+
+    /// Whether rows are tested for one of the user's conditions, and not just for a well-formed key.
+    pub(super) fn tests_a_condition(&self) -> bool {
+        use Requirement::{Prefix, ValidKey};
+        (self.checks()).any(|check| !matches!(check.requirement, ValidKey | Prefix(_)))
+    }
+
     pub(super) fn new<'c>(
         conjuncts: impl IntoIterator<Item = &'c Checks>,
         key_fields: &[KeyField],
@@ -80,31 +91,18 @@ fn push<T>(
         })
     });
     let weight = |test: &T| bytes_tests(test).iter().map(weight).sum::<usize>().max(1);
-    if tests.leaves().map(weight).sum::<usize>() > MAX_PUSHED_RANGES {
-        return Pushed {
-            tests: Logic::TRUE,
-            exact: false,
-        };
-    }
+    let is_light = tests.leaves().map(weight).sum::<usize>() <= MAX_PUSHED_RANGES;
     Pushed {
-        tests,
-        exact: exact.get(),
+        tests: if is_light { tests } else { Logic::TRUE },
+        exact: is_light && exact.get(),
     }
 }
 
 fn weight(test: &BytesTest) -> usize {
     let ranges = test.ranges.ranges();
-    let substring = if let Shape::Contains(substring) = &test.shape {
-        Some(substring)
-    } else {
-        None
-    };
-    let mut bounds = ranges
-        .iter()
-        .flat_map(|range| [Some(&range.start), range.end.as_ref()])
-        .chain([substring])
-        .flatten();
-    if bounds.any(|bound| bound.len() > MAX_PUSHED_BOUND) {
+    let is_long = |bound: &Vec<u8>| bound.len() > MAX_PUSHED_BOUND;
+    let mut bounds = (ranges.iter()).flat_map(|range| range.end.iter().chain([&range.start]));
+    if bounds.any(is_long) || matches!(&test.shape, Shape::Contains(piece) if is_long(piece)) {
         MAX_PUSHED_RANGES + 1
     } else {
         ranges.len()

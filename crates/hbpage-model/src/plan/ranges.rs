@@ -51,34 +51,23 @@ pub(super) fn find(
     if let Some(open) = narrowed(&conjuncts.iter().cloned().enumerate().collect(), &|_| None) {
         walk.enter(first, &KeyStart::default(), &open);
     }
-    let Walk {
-        ranges,
-        mut unsettled,
-        lengths,
-        first_open_field,
-        ..
-    } = walk;
     // If undelimited ids differ in length, one id's range may hold another's keys, so test them.
-    if lengths.len() > 1 {
+    if walk.lengths.len() > 1 {
         let undelimited = key_fields
             .iter()
             .position(|key_field| matches!(key_field.end, End::AllButLast(_)));
-        for (unsettled, conjunct) in unsettled.iter_mut().zip(conjuncts) {
+        for (unsettled, conjunct) in walk.unsettled.iter_mut().zip(conjuncts) {
             *unsettled |= conjunct
                 .leaves()
                 .any(|check| check.key_field() >= undelimited);
         }
     }
-    let key_length = lengths
-        .first()
-        .copied()
-        .flatten()
-        .filter(|_| lengths.len() == 1);
+    let key_length = walk.lengths.first().filter(|_| walk.lengths.len() == 1);
     KeyRanges {
-        ranges: ranges.into_iter().collect(),
-        unsettled,
-        key_length,
-        first_open_field,
+        key_length: key_length.copied().flatten(),
+        ranges: walk.ranges.into_iter().collect(),
+        unsettled: walk.unsettled,
+        first_open_field: walk.first_open_field,
     }
 }
 
@@ -151,10 +140,8 @@ impl<'p> Walk<'p> {
         end: Option<&[u8]>,
     ) {
         self.steps += 1;
-        let (key_field, span) = (
-            &self.key_fields[index],
-            KeyRange::new(cuts[0], end.map(<[u8]>::to_vec)),
-        );
+        let key_field = &self.key_fields[index];
+        let span = KeyRange::new(cuts[0], end.map(<[u8]>::to_vec));
         let on_span = |requirement: &Requirement| match requirement {
             Requirement::KeyField(at, set) if *at == index && set.covers(&span) => Some(true),
             Requirement::KeyField(at, set) if *at == index && set.overlapping(&span).is_empty() => {
@@ -165,11 +152,7 @@ impl<'p> Walk<'p> {
         let Some(open) = narrowed(open, &on_span) else {
             return;
         };
-        let tests_here = |checks: &Checks| {
-            checks
-                .leaves()
-                .any(|check| check.key_field() == Some(index))
-        };
+        let tests_here = |checks: &Checks| checks.leaves().any(|it| it.key_field() == Some(index));
         let buckets = self.buckets_at(index);
         let undecided =
             self.steps <= MAX_STEPS && open.iter().any(|(_, checks)| tests_here(checks));
@@ -178,11 +161,11 @@ impl<'p> Walk<'p> {
             self.divide(index, prefix, entered, &open, low, Some(high[0]));
             return self.divide(index, prefix, entered, &open, high, end);
         }
-        match key_field.single_value(&span) {
-            value
-                if buckets
-                    .is_some_and(|buckets| !value.is_some_and(|value| buckets.contains(value))) => {
-            }
+        let value = key_field.single_value(&span);
+        if buckets.is_some_and(|buckets| !value.is_some_and(|value| buckets.contains(value))) {
+            return;
+        }
+        match value {
             Some(value) if key_field.end != End::Rest => {
                 let Some(closed) = key_field.closed(value) else {
                     return;

@@ -1,7 +1,7 @@
 //! The order that a query asks for in place of the table's own.
 
 use super::check::decode;
-use crate::layout::FieldSource;
+use crate::layout::{FieldSource, split_direction};
 use crate::query::Subject;
 use crate::raw::StoredRow;
 use crate::value::{ordered, quote};
@@ -62,21 +62,12 @@ impl Sort {
 
 impl SortTerm {
     fn parse(layout: &Layout, text: &str) -> Result<Self> {
-        let (name, direction) = text.split_once([':', ' ']).unwrap_or((text, "asc"));
-        let descending = match direction
-            .trim_matches([':', ' '])
-            .to_ascii_lowercase()
-            .as_str()
-        {
-            "asc" => false,
-            "desc" => true,
-            _ => {
-                return Err(Error::request(format!(
-                    "{} is not a direction of a sort: write FIELD, FIELD:asc or FIELD:desc",
-                    quote(direction)
-                )));
-            }
-        };
+        let (name, descending) = split_direction(text).map_err(|direction| {
+            Error::request(format!(
+                "{} is not a direction of a sort: write FIELD, FIELD:asc or FIELD:desc",
+                quote(direction)
+            ))
+        })?;
         let (subject, kind) = match name {
             "_key" => (Subject::Key, Kind::Bytes),
             "_written" => (Subject::Written, Kind::Timestamp),

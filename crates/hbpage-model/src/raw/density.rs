@@ -46,10 +46,8 @@ impl Density {
         if rows.len() < MIN_ROWS {
             return None;
         }
-        let (first, last) = (
-            if skipped > 0 { start } else { rows[0].key() },
-            rows[rows.len() - 1].key(),
-        );
+        let first = if skipped > 0 { start } else { rows[0].key() };
+        let last = rows[rows.len() - 1].key();
         let differing = first.iter().zip(last).take_while(|(a, b)| a == b).count();
         let samples = || {
             rows.iter()
@@ -114,10 +112,8 @@ impl Density {
         };
         let mut cut = from.get(..self.offset)?.to_vec();
         for alphabet in self.alphabets.iter().rev() {
-            cut.insert(
-                self.offset,
-                alphabet[(number % alphabet.len() as u128) as usize],
-            );
+            let digit = (number % alphabet.len() as u128) as usize;
+            cut.insert(self.offset, alphabet[digit]);
             number /= alphabet.len() as u128;
         }
         let moved = number == 0 && if reverse { cut < *from } else { cut > *from };
@@ -131,17 +127,13 @@ impl Density {
     }
 
     fn number(&self, key: &[u8]) -> u128 {
-        self.alphabets
-            .iter()
-            .zip(self.offset..)
-            .fold(0, |number, (alphabet, place)| {
-                let digit = key.get(place).map_or(0, |byte| {
-                    alphabet
-                        .partition_point(|known| known < byte)
-                        .min(alphabet.len() - 1)
-                });
-                number * alphabet.len() as u128 + digit as u128
-            })
+        let mut number = 0;
+        for (alphabet, place) in self.alphabets.iter().zip(self.offset..) {
+            let rank = |byte| alphabet.partition_point(|known| known < byte);
+            let digit = key.get(place).map_or(0, rank).min(alphabet.len() - 1);
+            number = number * alphabet.len() as u128 + digit as u128;
+        }
+        number
     }
 }
 

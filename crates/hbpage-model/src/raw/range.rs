@@ -156,19 +156,16 @@ impl RangeSet {
         if window.is_empty() {
             return &[];
         }
-        let rest = &self.0[self
-            .0
-            .partition_point(|range| !range.ends_after(&window.start))..];
+        let is_before = |range: &KeyRange| !range.ends_after(&window.start);
+        let rest = &self.0[self.0.partition_point(is_before)..];
         &rest[..rest.partition_point(|range| window.ends_after(&range.start))]
     }
 
     /// The least range that holds all of the set's keys within `window`.
     pub fn hull_within(&self, window: &KeyRange) -> Option<KeyRange> {
         let ranges = self.overlapping(window);
-        Some(
-            KeyRange::new(ranges.first()?.start.clone(), ranges.last()?.end.clone())
-                .intersect(window),
-        )
+        let hull = KeyRange::new(ranges.first()?.start.clone(), ranges.last()?.end.clone());
+        Some(hull.intersect(window))
     }
 
     pub fn covers(&self, range: &KeyRange) -> bool {
@@ -209,17 +206,13 @@ impl RangeSet {
     }
 
     pub fn complement(&self) -> Self {
-        let starts =
-            std::iter::once(Some(Vec::new())).chain(self.0.iter().map(|range| range.end.clone()));
-        let ends = self
-            .0
-            .iter()
-            .map(|range| Some(range.start.clone()))
-            .chain([None]);
-        starts
-            .zip(ends)
-            .filter_map(|(start, end)| Some(KeyRange::new(start?, end)))
-            .collect()
+        let (mut gaps, mut from) = (Vec::new(), Some(Vec::new()));
+        for range in &self.0 {
+            gaps.extend(from.map(|from| KeyRange::new(from, Some(range.start.clone()))));
+            from = range.end.clone();
+        }
+        gaps.extend(from.map(|from| KeyRange::new(from, None)));
+        gaps.into_iter().collect()
     }
 
     pub fn minus(&self, other: &Self) -> Self {
@@ -235,10 +228,8 @@ impl From<KeyRange> for RangeSet {
 
 impl FromIterator<KeyRange> for RangeSet {
     fn from_iter<I: IntoIterator<Item = KeyRange>>(ranges: I) -> Self {
-        let mut ranges: Vec<_> = ranges
-            .into_iter()
-            .filter(|range| !range.is_empty())
-            .collect();
+        let mut ranges = Vec::from_iter(ranges);
+        ranges.retain(|range| !range.is_empty());
         ranges.sort_by(|a, b| a.start.cmp(&b.start));
         ranges.dedup_by(|next, kept| {
             let touches = kept.end.as_ref().is_none_or(|end| next.start <= *end);

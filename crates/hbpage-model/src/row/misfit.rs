@@ -14,9 +14,9 @@ impl Columns {
     }
 }
 
+#[doc(hidden)]
 impl Row {
     /// The value in one of [`Columns::misfit_names`], given [`Row::error`].
-    #[doc(hidden)]
     pub fn misfit_value<'e>(&self, name: &str, error: Option<&'e str>) -> Value<'e> {
         match error {
             None => Value::Null,
@@ -26,7 +26,6 @@ impl Row {
     }
 
     /// The failure of a read that has no place for [`Row::error`].
-    #[doc(hidden)]
     pub fn refuse_as_misfit(&self, error: &str) -> Error {
         let key = escape_bytes(self.key());
         Error::new(

@@ -37,15 +37,12 @@ impl Serialize for Row {
         let length = values.len() + usize::from(adds_key) + usize::from(error.is_some());
         let mut map = serializer.serialize_map(Some(length))?;
         for (field, value) in self.columns.iter().zip(&values) {
-            let (int_as_string, zone) = (field.json_string(), self.columns.layout().timezone());
-            map.serialize_entry(
-                field.name(),
-                &JsonValue {
-                    value,
-                    int_as_string,
-                    zone,
-                },
-            )?;
+            let json = JsonValue {
+                value,
+                int_as_string: field.json_string(),
+                zone: self.columns.layout().timezone(),
+            };
+            map.serialize_entry(field.name(), &json)?;
         }
         if adds_key {
             map.serialize_entry("_key", &escape_bytes(self.key()))?;
@@ -68,26 +65,20 @@ impl Row {
     /// Fails with [`ErrorKind::Record`] if the row is a misfit, or does not suit the type.
     pub fn deserialize<T: DeserializeOwned>(&self) -> Result<T> {
         let refuse = |cause: String| {
-            Error::new(
-                ErrorKind::Record,
-                format!("row {}: {cause}", quote_bytes(self.key())),
-            )
+            let message = format!("row {}: {cause}", quote_bytes(self.key()));
+            Error::new(ErrorKind::Record, message)
         };
         let mut values = Vec::with_capacity(self.columns.len());
         if let Some(misfit) = self.decode(|_, value| values.push(value)) {
             return Err(refuse(misfit));
         }
         let columns = &self.columns;
-        let entries = (columns.names().zip(values)).map(|(name, value)| {
-            (
-                name,
-                Named {
-                    name,
-                    value,
-                    columns,
-                },
-            )
-        });
+        let named = |(name, value)| Named {
+            name,
+            value,
+            columns,
+        };
+        let entries = (columns.names().zip(values).map(named)).map(|it| (it.name, it));
         T::deserialize(MapDeserializer::new(entries)).map_err(|cause| refuse(cause.to_string()))
     }
 }
@@ -148,9 +139,7 @@ impl<'de> Deserializer<'de> for Named<'_> {
 
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         match &self.value {
-            Value::Decimal(decimal) => {
-                visitor.visit_f64(decimal.as_str().parse().map_err(de::Error::custom)?)
-            }
+            Value::Decimal(decimal) => visitor.visit_f64(decimal.to_f64()),
             _ => self.deserialize_any(visitor),
         }
     }

@@ -65,10 +65,8 @@ impl Scaled {
     pub fn parse(text: &str) -> Option<Self> {
         let digits = text.trim_start_matches('-');
         let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-        let (whole, fraction) = (
-            whole.trim_start_matches('0'),
-            fraction.trim_end_matches('0'),
-        );
+        let whole = whole.trim_start_matches('0');
+        let fraction = fraction.trim_end_matches('0');
         if whole.len() + fraction.len() > PRECISION as usize {
             return None;
         }
@@ -82,11 +80,8 @@ impl Scaled {
 
     /// The greatest scale at which the value has no more than [`PRECISION`] digits.
     fn max_scale(self) -> u32 {
-        let digits = self
-            .unscaled
-            .unsigned_abs()
-            .checked_ilog10()
-            .map_or(0, |log| log + 1);
+        let log = self.unscaled.unsigned_abs().checked_ilog10();
+        let digits = log.map_or(0, |log| log + 1);
         PRECISION - digits.saturating_sub(self.scale)
     }
 

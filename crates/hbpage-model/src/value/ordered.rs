@@ -65,7 +65,7 @@ fn write_string(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend([0, 0]);
 }
 
-fn invert(bytes: &mut [u8]) {
+pub(crate) fn invert(bytes: &mut [u8]) {
     bytes.iter_mut().for_each(|byte| *byte = !*byte);
 }
 

@@ -54,11 +54,9 @@ impl Collector {
     }
 
     pub(super) fn into_batch(self) -> Batch {
-        let ranges = &self.selection.ranges;
+        let is_selected = |rest: &KeyRange| !self.selection.ranges.overlapping(rest).is_empty();
         Batch {
-            rest: self
-                .rest()
-                .filter(|rest| !ranges.overlapping(rest).is_empty()),
+            rest: self.rest().filter(is_selected),
             skipped: self.skipped,
             rows: self.rows,
         }

@@ -8,8 +8,6 @@
 mod collector;
 mod scan;
 
-use std::time::Instant;
-
 use futures_util::future::BoxFuture;
 
 use crate::backend::{Backend, Batch, Read, Selection};
@@ -75,10 +73,8 @@ async fn forward(
     mut read: Read,
 ) -> Result<Batch> {
     let mut collector = Collector::new(selection, &read);
-    while let Some(scan) = collector
-        .rest()
-        .and_then(|rest| CellScan::first_in(selection, cells, &rest))
-    {
+    let first_scan = |rest| CellScan::first_in(selection, cells, &rest);
+    while let Some(scan) = collector.rest().and_then(first_scan) {
         collector.begin(&scan);
         if scan.is_empty() {
             collector.reach_end();
@@ -86,11 +82,7 @@ async fn forward(
         }
         collector = store.scan_cells(selection, scan, &read, collector).await?;
         read.skip = 0;
-        if collector.is_full()
-            || read
-                .deadline
-                .is_some_and(|deadline| Instant::now() >= deadline)
-        {
+        if collector.is_full() || read.is_late() {
             return Ok(collector.into_batch());
         }
     }

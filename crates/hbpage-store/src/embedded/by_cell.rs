@@ -52,7 +52,7 @@ impl Address {
 }
 
 /// The stored keys that start with these whole parts.
-fn starting_with(parts: &[&[u8]]) -> KeyRange {
+pub(super) fn starting_with(parts: &[&[u8]]) -> KeyRange {
     let mut prefix = Vec::new();
     parts
         .iter()

@@ -31,15 +31,13 @@ pub(super) fn write(
             }
             (Some(value), _) => {
                 let timestamp = write.timestamp.unwrap_or(now);
-                cells.insert(
-                    (family, qualifier),
-                    Cell {
-                        family,
-                        qualifier,
-                        timestamp,
-                        value,
-                    },
-                );
+                let cell = Cell {
+                    family,
+                    qualifier,
+                    timestamp,
+                    value,
+                };
+                cells.insert((family, qualifier), cell);
             }
             (None, _) => drop(cells.remove(&(family, qualifier))),
         }

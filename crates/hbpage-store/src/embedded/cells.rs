@@ -23,10 +23,8 @@ impl File {
         let table = self.stored_table(&selection.table)?;
         let (give_up, room) = (give_up_time(read), collector.room());
         let cells = selection.cells.as_deref();
-        let (since, has_versions) = (
-            cells.and_then(|cells| cells.since),
-            cells.is_some_and(|cells| cells.format.has_timestamp),
-        );
+        let since = cells.and_then(|cells| cells.since);
+        let has_versions = cells.is_some_and(|cells| cells.format.has_timestamp);
         let mut work = Stats {
             calls: 1,
             ..Stats::default()
@@ -45,12 +43,9 @@ impl File {
             if !is_named || !scan.families.contains(cell.family) {
                 return Ok(Next::Family);
             } else if !scan.qualifiers.contains(cell.qualifier) {
-                let later = scan
-                    .qualifiers
-                    .overlapping(&KeyRange::new(cell.qualifier, None));
-                return Ok(later
-                    .first()
-                    .map_or(Next::Family, |range| Next::Qualifier(range.start.clone())));
+                let from_here = KeyRange::new(cell.qualifier, None);
+                let later = scan.qualifiers.overlapping(&from_here).first();
+                return Ok(later.map_or(Next::Family, |it| Next::Qualifier(it.start.clone())));
             } else if since.is_some_and(|since| cell.timestamp < since) {
                 return Ok(Next::Column);
             }

@@ -1,6 +1,6 @@
 //! Writes that must not make a row.
 
-use hbpage_model::raw::{Column, KeyRange, RowWrite, cell_key};
+use hbpage_model::raw::{Column, RowWrite};
 use redb::ReadableTable;
 
 use super::file::entries::{self, WriteTable};
@@ -9,7 +9,7 @@ use super::format::{RowTable, TABLES, decode_cells};
 use super::{by_cell, by_row};
 
 impl File {
-    /// See [`Backend::write_existing`](crate::backend::Backend::write_existing).
+    /// See [`Writes::write_existing`](crate::write::Writes::write_existing).
     pub fn write_existing(
         &self,
         table: &str,
@@ -40,11 +40,7 @@ fn has_cell(
     column: &Column,
 ) -> Result<bool, FileError> {
     if is_by_cell {
-        let mut prefix = Vec::new();
-        for part in [key, &column.family, &column.qualifier] {
-            cell_key::write_part(part, &mut prefix);
-        }
-        let versions = KeyRange::prefix(&prefix);
+        let versions = by_cell::starting_with(&[key, &column.family, &column.qualifier]);
         return Ok(stored.range(by_cell::bounds(&versions))?.next().is_some());
     }
     let row = entries::get(stored, key)?;

@@ -1,7 +1,6 @@
 //! Reads from old servers, which cannot scan backward or scan several ranges at once.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
 use futures_util::{StreamExt, stream};
 use hbpage_model::Result;
@@ -70,12 +69,8 @@ impl HBase {
             joined.rest = batch.rest;
             let is_unfinished =
                 (joined.rest.as_ref()).is_some_and(|rest| !rest.intersect(nth(turn)).is_empty());
-            let is_late = read.deadline.is_some_and(|end| Instant::now() >= end);
-            if is_unfinished
-                || is_late
-                || joined.rows.len() >= read.limit
-                || bytes >= read.max_bytes
-            {
+            let is_full = joined.rows.len() >= read.limit || bytes >= read.max_bytes;
+            if is_unfinished || is_full || read.is_late() {
                 break;
             }
         }

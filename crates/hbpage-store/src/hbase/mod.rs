@@ -77,13 +77,8 @@ impl Backend for HBase {
 
     fn splits<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<Vec<u8>>>> {
         Box::pin(async move {
-            Ok(self
-                .client
-                .regions(table)
-                .await?
-                .iter()
-                .filter_map(|region| region.end.clone())
-                .collect())
+            let regions = self.client.regions(table).await?;
+            Ok(regions.iter().filter_map(|it| it.end.clone()).collect())
         })
     }
 
@@ -93,11 +88,8 @@ impl Backend for HBase {
 
     fn identity(&self) -> BoxFuture<'_, Result<String>> {
         Box::pin(async move {
-            Ok(format!(
-                "hbase {} {}",
-                self.client.cluster_id().await?,
-                self.client.user()
-            ))
+            let cluster = self.client.cluster_id().await?;
+            Ok(format!("hbase {cluster} {}", self.client.user()))
         })
     }
 
@@ -210,10 +202,8 @@ impl Writes for HBase {
 
     fn write<'a>(&'a self, table: &'a str, rows: Vec<RowWrite>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            Ok(self
-                .client
-                .mutate(table, rows.into_iter().flat_map(mutations).collect())
-                .await?)
+            let mutations = rows.into_iter().flat_map(mutations).collect();
+            Ok(self.client.mutate(table, mutations).await?)
         })
     }
 
@@ -250,8 +240,7 @@ impl Writes for HBase {
     ) -> BoxFuture<'a, Result<()>> {
         let timestamp = Some(fence.stamp);
         let stamped = rows.into_iter().map(|row| RowWrite { timestamp, ..row });
-        let mutations = stamped.flat_map(mutations).collect();
-        Box::pin(async move { Ok(self.client.mutate(table, mutations).await?) })
+        self.write(table, stamped.collect())
     }
 
     fn swap<'a>(

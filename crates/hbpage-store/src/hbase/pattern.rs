@@ -20,11 +20,8 @@ const MOB_REFERENCE: &str = r".{4}+[0-9a-f]{32}+";
 
 pub(super) fn key_regex(logic: &Logic<KeyTest>) -> String {
     let leaf = |test: &KeyTest| {
-        format!(
-            "(?={}{})",
-            test.path.iter().map(step).collect::<String>(),
-            bytes_test(&test.rest)
-        )
+        let path: String = test.path.iter().map(step).collect();
+        format!("(?={path}{})", bytes_test(&test.rest))
     };
     let regex = joined(logic).fold(&leaf, &|parts| parts.concat(), &either);
     format!(r"\A{regex}")
@@ -90,12 +87,8 @@ fn range(range: &KeyRange) -> String {
     let Some(end) = &range.end else {
         return at_least(&range.start);
     };
-    let shared = range
-        .start
-        .iter()
-        .zip(end)
-        .take_while(|(a, b)| a == b)
-        .count();
+    let pairs = range.start.iter().zip(end);
+    let shared = pairs.take_while(|(a, b)| a == b).count();
     format!(
         "{}(?!{}){}",
         literal(&end[..shared]),

@@ -62,15 +62,11 @@ async fn has_index(client: &Client, catalog: &str, table: &str) -> hbpage_hbase:
     let (namespace, name) = table.split_at(table.find(':').map_or(0, |colon| colon + 1));
     let storage = format!("{VIEW_INDEXES}{name}");
     let ends_so = Filter::KeyRegex(format!(r"\Q{storage}\E\z"));
-    Ok(client.has_table(&format!("{namespace}{storage}")).await?
-        && has_link(
-            client,
-            catalog,
-            KeyRange::all(),
-            LINK_TO_STORAGE,
-            Some(ends_so),
-        )
-        .await?)
+    if !client.has_table(&format!("{namespace}{storage}")).await? {
+        return Ok(false);
+    }
+    let everywhere = KeyRange::all();
+    has_link(client, catalog, everywhere, LINK_TO_STORAGE, Some(ends_so)).await
 }
 
 async fn has_link(

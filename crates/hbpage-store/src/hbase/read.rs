@@ -219,11 +219,8 @@ impl HBase {
                 ..read.clone()
             };
             let mut batch = self.read_ranges(selection, &forward, ranges).await?.0;
-            if batch
-                .rest
-                .as_ref()
-                .is_none_or(|rest| selection.ranges.overlapping(rest).is_empty())
-            {
+            let holds_none = |rest| selection.ranges.overlapping(rest).is_empty();
+            if batch.rest.as_ref().is_none_or(holds_none) {
                 batch.rows.reverse();
                 return Ok(Batch {
                     rest: rest_of(read, &window, None),
@@ -245,11 +242,8 @@ impl HBase {
         for (range, batch) in last_ranges.zip(batches) {
             joined.rows.extend(batch.rows);
             joined.rest = batch.rest;
-            if joined
-                .rest
-                .as_ref()
-                .is_some_and(|rest| rest.ends_after(&range[0].start))
-            {
+            let is_in_range = |rest: &KeyRange| rest.ends_after(&range[0].start);
+            if joined.rest.as_ref().is_some_and(is_in_range) {
                 break;
             }
         }
@@ -277,21 +271,13 @@ impl HBase {
         let (mut rows, mut bytes, mut scanned) = (Vec::new(), 0, 0);
         let started = Instant::now();
         while let Some(reply) = scanner.next().await? {
-            selection.progress.add(Stats {
-                calls: reply.calls,
-                rows_scanned: reply.rows_scanned,
-                bytes_received: reply.bytes_received,
-            });
+            selection.progress.add(cost_of(&reply));
             self.link.observe(reply.bytes_received, reply.transfer_time);
             bytes += reply.bytes_received as usize;
             scanned += reply.rows_scanned as usize;
-            let is_wasteful = limits.is_trial
-                && is_mostly_unwanted(
-                    &read.projection,
-                    &reply.rows,
-                    reply.bytes_received,
-                    &self.link,
-                );
+            let (wanted, size) = (&read.projection, reply.bytes_received);
+            let is_wasteful =
+                limits.is_trial && is_mostly_unwanted(wanted, &reply.rows, size, &self.link);
             if rows.is_empty() {
                 rows = reply.rows;
             } else {
@@ -309,9 +295,8 @@ impl HBase {
             {
                 return Ok((rows, Some(Abandoned::SlowInReverse)));
             }
-            let is_late = (read.deadline).is_some_and(|deadline| Instant::now() >= deadline);
-            let must_enter = limits.must_enter;
-            if is_late && (must_enter.is_none() || remaining(scanner).as_ref() != must_enter) {
+            let has_entered = |range| remaining(scanner).as_ref() != Some(range);
+            if read.is_late() && limits.must_enter.is_none_or(has_entered) {
                 break;
             }
         }
@@ -333,26 +318,27 @@ fn is_long(read: &Read) -> bool {
     !read.cache_blocks && read.limit > 4 * REVERSED_SAMPLE
 }
 
-fn remaining(scanner: &Scanner) -> Option<KeyRange> {
-    scanner
-        .remaining()
-        .map(|(start, end)| KeyRange::new(start, end))
+pub(super) fn remaining(scanner: &Scanner) -> Option<KeyRange> {
+    let (start, end) = scanner.remaining()?;
+    Some(KeyRange::new(start, end))
+}
+
+pub(super) fn cost_of(reply: &hbpage_hbase::Batch) -> Stats {
+    Stats {
+        calls: reply.calls,
+        rows_scanned: reply.rows_scanned,
+        bytes_received: reply.bytes_received,
+    }
 }
 
 /// What is left of the read's window once all of `hull` but `unread` has been read.
 pub(super) fn rest_of(read: &Read, hull: &KeyRange, unread: Option<KeyRange>) -> Option<KeyRange> {
-    let rest = if read.reverse {
-        KeyRange::new(
-            read.window.start.clone(),
-            unread.map_or_else(|| Some(hull.start.clone()), |unread| unread.end),
-        )
-    } else {
-        KeyRange::new(
-            unread
-                .map(|unread| unread.start)
-                .or_else(|| hull.end.clone())?,
-            read.window.end.clone(),
-        )
-    };
+    let mut rest = read.window.clone();
+    match (read.reverse, unread) {
+        (true, Some(unread)) => rest.end = unread.end,
+        (true, None) => rest.end = Some(hull.start.clone()),
+        (false, Some(unread)) => rest.start = unread.start,
+        (false, None) => rest.start = hull.end.clone()?,
+    }
     Some(rest).filter(|rest| !rest.is_empty())
 }

@@ -20,8 +20,8 @@ use super::transfer::Values;
 use crate::backend::{Read, Selection};
 
 /// Servers weigh a reply by its size on their heap, which is a few times that on the wire.
-pub(super) const HEAP_PER_WIRE_BYTE: usize = 4;
-pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
+const HEAP_PER_WIRE_BYTE: usize = 4;
+const MAX_REPLY_BYTES: usize = 64 << 20;
 /// Limits a reply to about this much for each row, while trying whether whole rows are cheaper.
 const TRIAL_ROW_BYTES: usize = 4 << 10;
 const LEAST_TRIAL_BYTES: usize = 256 << 10;
@@ -34,7 +34,7 @@ const LONG_READ_ROWS: u64 = 100_000;
 /// One reply can hold this many rows even if each has a 10 MB value, HBase's default maximum.
 const FEW_ROWS: usize = 24;
 /// With a shorter timeout, calls would often fail over a mere garbage collection.
-pub(super) const LEAST_REPLY_TIME: Duration = Duration::from_millis(100);
+const LEAST_REPLY_TIME: Duration = Duration::from_millis(100);
 
 /// Which of a selection's key tests the server runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +64,7 @@ pub(super) struct Tactic {
     /// The columns that the scan names, which costs a server less than a filter by `qualifiers`.
     named: Vec<Column>,
     /// A row may have none of `qualifiers`, so its first cell is sent too.
-    sends_first_cell: bool,
+    pub sends_first_cell: bool,
     /// That cell is sent without its value, unless it is a wanted one.
     empties_first_cell: bool,
     /// Whole rows are sent though only some columns are wanted, to see how much else they hold.
@@ -81,8 +81,8 @@ impl Tactic {
         key_values: Values,
     ) -> Self {
         let tests = &selection.filter.cells;
-        let too_long = TooLong::of(selection, abilities);
-        let cell_tests = if (has_labels && !tests.is_true()) || too_long.cell_tests {
+        let (long_key_tests, long_cell_tests) = too_long(selection, abilities);
+        let cell_tests = if (has_labels && !tests.is_true()) || long_cell_tests {
             CellTests::None
         } else if tests.leaves().any(|test| may_meet_mob(selection, test)) {
             CellTests::Loosely
@@ -115,7 +115,7 @@ impl Tactic {
         Self {
             named: (may_name.then(|| columns_to_name(selection, read)).flatten())
                 .unwrap_or_default(),
-            key_tests: match too_long.key_tests {
+            key_tests: match long_key_tests {
                 true => KeyTests::None,
                 false => KeyTests::AllButLength,
             },
@@ -131,10 +131,6 @@ impl Tactic {
     /// Whether the server tests or drops cells, which it must not do under visibility labels.
     pub fn filters_cells(&self, selection: &Selection) -> bool {
         self.qualifiers.is_some() || !selection.filter.cells.is_true()
-    }
-
-    pub fn sends_first_cell(&self) -> bool {
-        self.sends_first_cell
     }
 
     /// Whether naming columns may have brought deleted cells back into these rows.
@@ -176,15 +172,9 @@ impl Tactic {
 
     /// Scans `ranges`, which must not be empty, within the read's window.
     pub fn scan(&self, selection: &Selection, read: &Read, ranges: &[KeyRange]) -> Scan {
-        let mut scan = Scan::new(&*selection.table);
-        let hull = KeyRange::new(
-            ranges[0].start.clone(),
-            ranges[ranges.len() - 1].end.clone(),
-        )
-        .intersect(&read.window);
-        (scan.start, scan.end, scan.reversed) = (hull.start, hull.end, read.reverse);
-        (scan.limit, scan.since) = (Some(read.limit), read.since);
-        scan.cache_blocks = read.cache_blocks;
+        let hull = KeyRange::new(&*ranges[0].start, ranges[ranges.len() - 1].end.clone());
+        let mut scan = scan_for(selection, read, hull.intersect(&read.window));
+        (scan.reversed, scan.limit, scan.since) = (read.reverse, Some(read.limit), read.since);
         if self.named.is_empty() {
             scan.families = selection.families.to_vec();
         }
@@ -192,21 +182,12 @@ impl Tactic {
             let qualifiers = [Bytes::new(), qualifier.clone()];
             (scan.columns).extend(qualifiers.map(|qualifier| (family.clone(), qualifier)));
         }
-        let most_bytes = match self.is_trial {
-            true => (read.limit * TRIAL_ROW_BYTES).clamp(LEAST_TRIAL_BYTES, MAX_REPLY_BYTES),
-            false => MAX_REPLY_BYTES,
-        };
-        scan.max_reply_bytes = (read.max_bytes.saturating_mul(HEAP_PER_WIRE_BYTE)).min(most_bytes);
-        scan.reply_within = read.deadline.map(|deadline| {
-            (deadline.saturating_duration_since(Instant::now())).max(LEAST_REPLY_TIME)
-        });
+        if self.is_trial {
+            let most_bytes = (read.limit * TRIAL_ROW_BYTES).max(LEAST_TRIAL_BYTES);
+            scan.max_reply_bytes = scan.max_reply_bytes.min(most_bytes);
+        }
         scan.single_scanner = read.skip > 0;
-        let mut filters = self.filters(selection, read, ranges);
-        scan.filter = if filters.len() > 1 {
-            Some(Filter::All(filters))
-        } else {
-            filters.pop()
-        };
+        scan.filter = all_of(self.filters(selection, read, ranges));
         scan
     }
 
@@ -215,8 +196,7 @@ impl Tactic {
         let filter = &selection.filter;
         let mut filters = Vec::new();
         if ranges.len() > 1 {
-            let bounds = |range: &KeyRange| (range.start.clone(), range.end.clone());
-            filters.push(Filter::KeyRanges(ranges.iter().map(bounds).collect()));
+            filters.push(Filter::KeyRanges(bounds(ranges)));
         }
         if self.key_tests != KeyTests::None {
             filters.extend(
@@ -300,27 +280,38 @@ impl Tactic {
     }
 }
 
-/// The tests whose regex is too long for the servers. The client runs them.
-#[derive(Default)]
-struct TooLong {
-    key_tests: bool,
-    cell_tests: bool,
+/// Whether the key tests, and the cell tests, have a regex too long for the servers.
+fn too_long(selection: &Selection, abilities: &Abilities) -> (bool, bool) {
+    if abilities.max_pattern == usize::MAX {
+        return (false, false);
+    }
+    let exceeds = |pattern: String| pattern.len() > abilities.max_pattern;
+    let of_cells = selection.filter.cells.leaves().any(|test| match test {
+        CellTest::Value(_, tests) => exceeds(value_regex(tests, false)),
+        CellTest::Missing(_) => false,
+    });
+    (key_pattern(selection, true).is_some_and(exceeds), of_cells)
 }
 
-impl TooLong {
-    fn of(selection: &Selection, abilities: &Abilities) -> Self {
-        if abilities.max_pattern == usize::MAX {
-            return Self::default();
-        }
-        let exceeds = |pattern: String| pattern.len() > abilities.max_pattern;
-        Self {
-            key_tests: key_pattern(selection, true).is_some_and(exceeds),
-            cell_tests: selection.filter.cells.leaves().any(|test| match test {
-                CellTest::Value(_, tests) => exceeds(value_regex(tests, false)),
-                CellTest::Missing(_) => false,
-            }),
-        }
+/// A scan of `keys` with the read's size, deadline and use of the cache.
+pub(super) fn scan_for(selection: &Selection, read: &Read, keys: KeyRange) -> Scan {
+    let mut scan = Scan::new(&*selection.table);
+    (scan.start, scan.end, scan.cache_blocks) = (keys.start, keys.end, read.cache_blocks);
+    scan.max_reply_bytes = (read.max_bytes.saturating_mul(HEAP_PER_WIRE_BYTE)).min(MAX_REPLY_BYTES);
+    let time_left = |end: Instant| end.saturating_duration_since(Instant::now());
+    scan.reply_within = (read.deadline).map(|end| time_left(end).max(LEAST_REPLY_TIME));
+    scan
+}
+
+pub(super) fn all_of(mut filters: Vec<Filter>) -> Option<Filter> {
+    match filters.len() {
+        2.. => Some(Filter::All(filters)),
+        _ => filters.pop(),
     }
+}
+
+pub(super) fn bounds(ranges: &[KeyRange]) -> Vec<(Vec<u8>, Option<Vec<u8>>)> {
+    Vec::from_iter(ranges.iter().map(|it| (it.start.clone(), it.end.clone())))
 }
 
 /// `None` if there is nothing to test.

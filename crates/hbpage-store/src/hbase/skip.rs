@@ -41,7 +41,7 @@ impl HBase {
             ranges.len() > 1,
             !filter.key.is_true() || filter.key_length.is_some(),
             !filter.cells.is_true(),
-            tactic.sends_first_cell(),
+            tactic.sends_first_cell,
         ];
         let mix = (beside.iter()).fold(0, |mix, &is_there| 2 * mix + usize::from(is_there));
         let probe = self.skips_exactly[mix]

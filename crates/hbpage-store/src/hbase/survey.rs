@@ -5,15 +5,17 @@
 //! timestamps of the cells that are still there.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use hbpage_hbase::{CellKind, Filter, Provenance, Scan};
 use hbpage_model::raw::cell_key::{self, CellSelection};
 use hbpage_model::raw::{Cell, KeyRange, successor};
-use hbpage_model::{Error, ErrorKind, Progress, Result, Stats, escape_bytes};
+use hbpage_model::{Error, ErrorKind, Progress, Result, escape_bytes};
 
 use super::HBase;
+use super::read::{cost_of, remaining};
+use super::scan::bounds;
 use crate::backend::{ALL_VERSIONS, Read, Selection};
 use crate::expiry::{Expiry, Surveyed};
 use crate::{FamilyDescription, Notes};
@@ -52,9 +54,7 @@ impl HBase {
         let has_versions = cells.is_some_and(|cells| cells.format.has_timestamp);
 
         let (mut found, mut unread) = (Findings::new(rows_each), None);
-        let is_enough = |rows: usize| {
-            rows >= read.limit || read.deadline.is_some_and(|end| Instant::now() >= end)
-        };
+        let is_enough = |rows: usize| rows >= read.limit || read.is_late();
         if abilities.row_parts {
             let mut raw = scan.clone();
             (raw.raw, raw.provenance, raw.max_versions) = (true, true, ALL_VERSIONS);
@@ -170,21 +170,13 @@ impl HBase {
                 break;
             }
         }
-        Ok((scanner.remaining()).map(|(start, end)| KeyRange::new(start, end)))
+        Ok(remaining(&scanner))
     }
 }
 
 pub(super) fn provenance(cell: &mut Cell<'_>) -> Result<Provenance> {
     Provenance::take(cell)
         .ok_or_else(|| Error::new(ErrorKind::Store, "HBase sent a cell of an unknown type"))
-}
-
-pub(super) fn cost_of(reply: &hbpage_hbase::Batch) -> Stats {
-    Stats {
-        calls: reply.calls,
-        rows_scanned: reply.rows_scanned,
-        bytes_received: reply.bytes_received,
-    }
 }
 
 /// A scan of `ranges`, and the row keys that it spans.
@@ -202,9 +194,7 @@ fn scan_of(
     let apart = hbpage_model::raw::RangeSet::from_iter(ranges.iter().map(rows_of));
     scan.filter = match apart.ranges() {
         [_] => cells.and_then(|cells| columns_within(cells, hull)),
-        apart => Some(Filter::KeyRanges(
-            (apart.iter().map(|it| (it.start.clone(), it.end.clone()))).collect(),
-        )),
+        apart => Some(Filter::KeyRanges(bounds(apart))),
     };
     (scan, rows)
 }
@@ -213,10 +203,8 @@ fn scan_of(
 fn columns_within(cells: &CellSelection, cell_keys: &KeyRange) -> Option<Filter> {
     let (row, from) = cell_key::split(&cell_keys.start);
     let (last_row, until) = cell_key::split(cell_keys.end.as_ref()?);
-    let columns = (
-        cell_key::split(from?).0,
-        Some(cell_key::end_of_part(until?)),
-    );
+    let first = cell_key::split(from?).0;
+    let columns = (first, Some(cell_key::end_of_part(until?)));
     let markers = (Vec::new(), Some(vec![0]));
     (row == last_row && !cells.format.has_family && !columns.0.is_empty())
         .then(|| Filter::QualifierRanges(vec![markers, columns]))
@@ -259,10 +247,8 @@ impl<'n> Families<'n> {
             let settings = self.find(family).map(|family| &family.settings);
             settings.is_some_and(|all| all.get(name).is_none_or(|value| value == default))
         };
-        match (
-            is_at("TTL", FOREVER),
-            has_versions && !is_at("MIN_VERSIONS", "0"),
-        ) {
+        let keeps_old_versions = has_versions && !is_at("MIN_VERSIONS", "0");
+        match (is_at("TTL", FOREVER), keeps_old_versions) {
             (true, _) => Lifetime::Endless,
             (_, true) => Lifetime::Unknowable,
             _ => Lifetime::ByAge,

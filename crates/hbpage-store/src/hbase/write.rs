@@ -32,11 +32,8 @@ impl HBase {
             })
         };
         let phoenix = self.phoenix.refuse_indexed(client, table);
-        Ok(
-            try_join3(guards, phoenix, check_families(client, table, families))
-                .await?
-                .0,
-        )
+        let families = check_families(client, table, families);
+        Ok(try_join3(guards, phoenix, families).await?.0)
     }
 
     /// The rows with a cell or marker from `timestamp` on. It is cheap: the server skips older files.
@@ -63,11 +60,8 @@ impl HBase {
         let end = scan.end.clone();
         let rows = read_all(&self.client, scan).await?;
         let rest = (rows.get(MOST_OBSTACLES - 1)).map(|last| KeyRange::new(last.key(), end));
-        Ok((rows
-            .iter()
-            .map(|row| KeyRange::point(row.key()))
-            .chain(rest))
-        .collect())
+        let points = rows.iter().map(|row| KeyRange::point(row.key()));
+        Ok(points.chain(rest).collect())
     }
 
     /// Only the puts are checked, since a delete never makes a row.
@@ -103,10 +97,8 @@ async fn check_families(client: &Client, table: &str, families: &[Bytes]) -> Res
         return Ok(());
     }
     // A user who may not read checks by deleting a version that no row has.
-    let (key, qualifier) = (
-        b"\0".to_vec(),
-        Bytes::from_static(b"hbpage checks this family"),
-    );
+    let key = b"\0".to_vec();
+    let qualifier = Bytes::from_static(b"hbpage checks this family");
     match name_families(client, table, families).await {
         Err(error) if error.kind() == ErrorKind::Denied => {
             let columns = (families.iter()).map(|family| (family.clone(), qualifier.clone()));

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use super::messages::cluster::{self as proto, ClusterId, MetaLocations, ServerHolder, ServerName};
+use super::messages::cluster::{self as proto, MetaLocations, ServerHolder, ServerName};
 use super::{Codec, MARK, decode, encode};
 use crate::address::Address;
 use crate::protocol::{Encoded, Payload};
@@ -42,7 +42,7 @@ impl Codec for GetClusterId {
     }
 
     fn decode(payload: &Payload) -> Result<Self::Reply, Malformed> {
-        decode(payload).map(|ClusterId { id }| Some(id).filter(|id| !id.is_empty()))
+        decode(payload).map(|id: String| Some(id).filter(|id| !id.is_empty()))
     }
 }
 
@@ -56,7 +56,7 @@ pub(crate) fn stored_server(content: &[u8]) -> Option<Address> {
 }
 
 pub(crate) fn stored_cluster_id(content: &[u8]) -> Option<String> {
-    decode_marked(content).map(|ClusterId { id }| id)
+    decode_marked(content)
 }
 
 pub(crate) fn stored_region(value: &[u8]) -> Option<RegionInfo> {
@@ -70,7 +70,7 @@ pub(crate) fn stored_region(value: &[u8]) -> Option<RegionInfo> {
 }
 
 pub(crate) fn stored_state(value: &[u8]) -> Option<TableState> {
-    Some(match proto::TableState::decode(value).ok()?.state {
+    Some(match i32::decode(value).ok()? {
         1 => TableState::Disabled,
         2 => TableState::Disabling,
         3 => TableState::Enabling,

@@ -22,12 +22,10 @@ pub(super) fn encode(filter: Stock) -> NamedBytes {
         Stock::All(members) => list(AND, members),
         Stock::Any(members) => list(OR, members),
         Stock::FirstKeyOnly => named("FirstKeyOnlyFilter", ()),
-        Stock::KeyOnly { gives_length } => named(
-            "KeyOnlyFilter",
-            Number {
-                value: gives_length.into(),
-            },
-        ),
+        Stock::KeyOnly { gives_length } => {
+            let value = gives_length.into();
+            named("KeyOnlyFilter", Number { value })
+        }
         Stock::Page(rows) => named("PageFilter", Number { value: rows.into() }),
         Stock::Skip(inner) => named("SkipFilter", wrap(&encode(*inner))),
         Stock::Compare(class, test) => named(class, wrap(&comparison(test))),
@@ -37,15 +35,12 @@ pub(super) fn encode(filter: Stock) -> NamedBytes {
             test,
             is_required,
         } => {
-            let Comparison {
-                operator,
-                comparator,
-            } = comparison(test);
+            let test = comparison(test);
             let arguments = ColumnValueFilter {
                 family: Bytes::copy_from_slice(family),
                 qualifier: Bytes::copy_from_slice(qualifier),
-                operator,
-                comparator,
+                operator: test.operator,
+                comparator: test.comparator,
                 filter_if_missing: is_required,
                 latest_version_only: true,
             };
@@ -91,11 +86,10 @@ pub(super) fn comparison(test: Test) -> Comparison {
     const DOTALL: i32 = 32;
     let (operator, comparator) = match test {
         Test::Bytes(operator, operand) => {
-            let inner = operand.to_vec();
-            (
-                operator,
-                named("BinaryComparator", wrap(&Wrapper { inner })),
-            )
+            let operand = wrap(&Wrapper {
+                inner: operand.to_vec(),
+            });
+            (operator, named("BinaryComparator", operand))
         }
         Test::Regex(pattern) => {
             let arguments = RegexComparator {

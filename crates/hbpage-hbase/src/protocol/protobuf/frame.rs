@@ -3,9 +3,7 @@
 use bytes::{Buf, Bytes};
 use prost::Message;
 
-use super::messages::rpc::{
-    CellBlockMeta, ConnectionHeader, RequestHeader, ResponseHeader, UserInformation, VersionInfo,
-};
+use super::messages::rpc::{ConnectionHeader, RequestHeader, ResponseHeader, VersionInfo};
 use crate::protocol::{Encoded, Frame, Payload};
 use crate::rpc::{Exception, Refusal, Service};
 use crate::wire::{Malformed, length_prefixed};
@@ -24,9 +22,7 @@ pub(crate) fn preamble(uses_kerberos: bool) -> &'static [u8] {
 
 pub(crate) fn connection_header(service: Service, user: Option<&str>) -> Vec<u8> {
     let header = ConnectionHeader {
-        user_info: user.map(|user| UserInformation {
-            effective_user: user.into(),
-        }),
+        user: user.map(String::from),
         service_name: match service {
             Service::Client | Service::Provenance => "ClientService",
             Service::Admin => "AdminService",
@@ -57,9 +53,7 @@ pub(crate) fn encode_frame(request: &Encoded, call_id: u32, timeout_ms: u32) -> 
         call_id,
         method_name: Bytes::from_static(request.method.as_bytes()),
         request_param: true,
-        cell_block_meta: (!cells.is_empty()).then_some(CellBlockMeta {
-            length: cells.len() as u32,
-        }),
+        cell_block_length: (!cells.is_empty()).then_some(cells.len() as u32),
         priority: if request.is_urgent {
             SYSTEM_TABLE_PRIORITY
         } else {
@@ -96,11 +90,7 @@ pub(crate) fn decode_frame(mut frame: Bytes) -> Result<Frame, Malformed> {
         return Ok((call_id, Err(refusal)));
     }
     let message = take_delimited(&mut frame)?;
-    if frame.len()
-        != header
-            .cell_block_meta
-            .map_or(0, |meta| meta.length as usize)
-    {
+    if frame.len() != header.cell_block_length.unwrap_or(0) as usize {
         return Err("a cell block of the wrong length");
     }
     let cells = frame;

@@ -7,8 +7,7 @@ use super::messages::NamedBytes;
 use super::messages::cluster::TableName;
 use super::messages::master::{
     ClusterStatusRequest, ClusterStatusResponse, CreateNamespaceRequest, CreateTableRequest,
-    FamilySchema, Namespace, Procedure, ProcedureResult, TableNames, TableRequest, TableSchema,
-    TableSchemas,
+    FamilySchema, Procedure, ProcedureResult, TableNames, TableRequest, TableSchema, TableSchemas,
 };
 use super::{Codec, decode, encode};
 use crate::protocol::{Encoded, Payload};
@@ -60,10 +59,9 @@ impl Codec for DescribeTable<'_> {
 
 impl Codec for ListServers {
     fn encode(&self) -> Encoded {
-        encode(
-            "GetClusterStatus",
-            &ClusterStatusRequest { options: vec![2] },
-        )
+        const LIVE_SERVERS: i32 = 2;
+        let options = vec![LIVE_SERVERS];
+        encode("GetClusterStatus", &ClusterStatusRequest { options })
     }
 
     fn decode(payload: &Payload) -> Result<Self::Reply, Malformed> {
@@ -107,9 +105,8 @@ impl Codec for StartProcedure<'_> {
         };
         match self.change {
             Change::CreateNamespace(name) => {
-                let namespace = Namespace { name: name.into() };
                 let request = CreateNamespaceRequest {
-                    namespace,
+                    namespace: name.into(),
                     nonce_group,
                     nonce,
                 };

@@ -59,8 +59,7 @@ fn encode(method: &'static str, message: &impl Message) -> Encoded {
     Encoded {
         method,
         message: message.encode_to_vec(),
-        cells: Vec::new(),
-        is_urgent: false,
+        ..Encoded::default()
     }
 }
 

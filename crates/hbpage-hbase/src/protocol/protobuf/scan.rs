@@ -13,12 +13,10 @@ use crate::wire::{Malformed, cell};
 
 impl Codec for ScanRequest {
     fn encode(&self) -> Encoded {
+        let opening = |spec| scan(spec, self.is_incremental);
         let message = proto::ScanRequest {
             region: self.region.clone().map(RegionSpecifier::named),
-            scan: self
-                .open
-                .as_ref()
-                .map(|spec| scan(spec, self.is_incremental)),
+            scan: self.open.as_ref().map(opening),
             scanner_id: self.scanner_id,
             number_of_rows: self.max_results,
             close_scanner: self.close,
@@ -46,7 +44,7 @@ impl Codec for ScanRequest {
             more_results: response.more_results,
             more_in_region: response.more_results_in_region,
             heartbeat: response.heartbeat,
-            cursor: response.cursor.map(|cursor| cursor.row),
+            cursor: response.cursor,
             read_point: response.mvcc_read_point,
         })
     }

@@ -1,6 +1,6 @@
 //! The master's calls about snapshots.
 
-use super::messages::master::{SnapshotDescription, SnapshotProgress, Snapshots};
+use super::messages::master::{SnapshotDescription, Snapshots};
 use super::{Codec, decode, encode};
 use crate::protocol::{Encoded, Payload};
 use crate::rpc::{DeleteSnapshot, ListSnapshots, PollSnapshot, Snapshot, TakeSnapshot};
@@ -23,7 +23,7 @@ impl Codec for PollSnapshot<'_> {
     }
 
     fn decode(payload: &Payload) -> Result<bool, Malformed> {
-        decode(payload).map(|SnapshotProgress { is_done }| is_done)
+        decode(payload)
     }
 }
 

@@ -26,11 +26,9 @@ impl Codec for WriteRequest<'_> {
         });
         let regions = regions.collect();
         let writes = self.regions.iter().flat_map(|(_, writes)| *writes);
+        let cells: Vec<_> = writes.map(|write| &write.cells[..]).collect();
         Encoded {
-            cells: writes
-                .map(|write| &write.cells[..])
-                .collect::<Vec<_>>()
-                .concat(),
+            cells: cells.concat(),
             ..encode("Multi", &MultiRequest { regions })
         }
     }

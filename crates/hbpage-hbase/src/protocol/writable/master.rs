@@ -73,11 +73,9 @@ impl Codec for ListServers {
     }
 
     fn decode(payload: &Payload) -> Result<Vec<LiveServer>, Malformed> {
-        let names = servers(payload)?.into_iter().map(|server| server.name);
-        Ok(names
-            .filter_map(stored_server)
-            .map(|server| (server, None))
-            .collect())
+        let servers = servers(payload)?.into_iter();
+        let addresses = servers.filter_map(|server| stored_server(server.name));
+        Ok(addresses.map(|address| (address, None)).collect())
     }
 }
 
@@ -87,10 +85,8 @@ impl Codec for ListRegionSizes {
     }
 
     fn decode(payload: &Payload) -> Result<Self::Reply, Malformed> {
-        Ok(servers(payload)?
-            .into_iter()
-            .flat_map(|server| server.regions)
-            .collect())
+        let servers = servers(payload)?.into_iter();
+        Ok(servers.flat_map(|server| server.regions).collect())
     }
 }
 

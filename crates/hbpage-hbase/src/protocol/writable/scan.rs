@@ -133,11 +133,10 @@ fn results(block: &Bytes, reader: &mut Reader) -> Result<Vec<Row>, Malformed> {
         let cells = reader.count()? as u32;
         rows.push(Row::take(block, &mut reader.0, cells)?);
     }
-    reader
-        .0
-        .is_empty()
-        .then_some(rows)
-        .ok_or("cells that belong to no row")
+    match reader.0 {
+        [] => Ok(rows),
+        _ => Err("cells that belong to no row"),
+    }
 }
 
 /// Reads one `Result`, which gives its cells' length and not their number.

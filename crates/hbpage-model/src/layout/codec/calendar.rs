@@ -45,16 +45,11 @@ impl Pattern {
             ("%9f", FRACTION, 9),
             ("%N", FRACTION, 9),
         ];
-        let expanded = [
-            ("%F", "%Y-%m-%d"),
-            ("%T", "%H:%M:%S"),
-            ("%R", "%H:%M"),
-            ("%.", ".%"),
-        ]
-        .iter()
-        .fold(format.to_owned(), |text, (short, long)| {
-            text.replace(short, long)
-        });
+        let expanded = format
+            .replace("%F", "%Y-%m-%d")
+            .replace("%T", "%H:%M:%S")
+            .replace("%R", "%H:%M")
+            .replace("%.", ".%");
         let (mut numbers, mut bytes) = (Vec::new(), Vec::new());
         let mut rest = expanded.as_bytes();
         while let Some(&first) = rest.first() {
@@ -89,10 +84,8 @@ impl Pattern {
     }
 
     pub fn digits(&self) -> usize {
-        self.numbers
-            .iter()
-            .map(|(_, digits)| *digits as usize)
-            .sum()
+        let digits = self.numbers.iter().map(|(_, digits)| *digits as usize);
+        digits.sum()
     }
 
     pub fn has_time_of_day(&self) -> bool {
@@ -252,22 +245,14 @@ impl Strftime {
     }
 
     pub(super) fn read(&self, text: &str, codec: &Codec) -> Result<Value<'static>, String> {
-        let misfit = |_| {
-            format!(
-                "{} is not a time in the format {}",
-                quote(text),
-                self.format
-            )
-        };
+        let format = &self.format;
+        let misfit = |_| format!("{} is not a time in the format {format}", quote(text));
         let read = BrokenDownTime::parse(&self.format, text).map_err(misfit)?;
         if self.has_offset && self.has_time_of_day {
             return read.to_timestamp().map(Value::Timestamp).map_err(misfit);
         }
-        let (day, time) = (
-            read.to_date().map_err(misfit)?,
-            time_of_day(&read).map_err(misfit)?,
-        );
-        codec.on_the_wall(day.to_datetime(time))
+        let day = read.to_date().map_err(misfit)?;
+        codec.on_the_wall(day.to_datetime(time_of_day(&read).map_err(misfit)?))
     }
 
     pub(super) fn write(&self, value: &Value<'_>, zone: &TimeZone) -> Result<Vec<u8>, String> {

@@ -1,6 +1,6 @@
 //! Floats and decimals, as Java and Phoenix store them.
 
-use bigdecimal::num_bigint::{BigInt, Sign};
+use bigdecimal::num_bigint::BigInt;
 
 use super::Encoding;
 use crate::value::{Decimal, quote, quote_bytes};
@@ -66,20 +66,13 @@ pub(super) fn read_java_decimal(bytes: &[u8]) -> Result<Decimal<'static>, String
         return Decimal::from_digits(negative, digits.format(number.unsigned_abs()), scale);
     }
     let number = BigInt::from_signed_bytes_be(unscaled);
-    Decimal::from_digits(
-        number.sign() == Sign::Minus,
-        &number.magnitude().to_string(),
-        scale,
-    )
+    Decimal::from_digits(negative, &number.magnitude().to_string(), scale)
 }
 
 pub(super) fn write_java_decimal(decimal: &Decimal<'_>) -> Vec<u8> {
     let (unscaled, scale) = decimal.to_big().into_bigint_and_exponent();
-    [
-        &(scale as i32).to_be_bytes()[..],
-        &unscaled.to_signed_bytes_be(),
-    ]
-    .concat()
+    let scale = (scale as i32).to_be_bytes();
+    [&scale[..], &unscaled.to_signed_bytes_be()].concat()
 }
 
 /// A byte for the sign and the power of 100, then base-100 digits.
@@ -135,11 +128,8 @@ pub(super) fn write_phoenix_decimal(decimal: &Decimal<'_>) -> Result<Vec<u8>, St
     }
     let head = PHOENIX_ZERO | power as u8;
     let mut bytes = vec![if negative { !head } else { head }];
-    bytes.extend(
-        pairs
-            .iter()
-            .map(|pair| if negative { 101 - pair } else { pair + 1 }),
-    );
+    let stored = |pair: &u8| if negative { 101 - pair } else { pair + 1 };
+    bytes.extend(pairs.iter().map(stored));
     if negative && pairs.len() < PHOENIX_LONGEST {
         bytes.push(PHOENIX_NEGATIVE_END);
     }

@@ -18,6 +18,7 @@ pub(super) use number::{Meaning, NANOS_PER_DAY, Notation, Number};
 pub(crate) use order::CellForm;
 
 use super::user_input;
+use crate::value::ordered::invert;
 use crate::value::{Decimal, Kind, Value, quote, quote_bytes};
 
 /// False, Phoenix's true and Java's true.
@@ -405,11 +406,5 @@ pub(super) fn encode_text<'a>(
             quote(text),
             charset.name()
         )),
-    }
-}
-
-fn invert(bytes: &mut [u8]) {
-    for byte in bytes {
-        *byte = !*byte;
     }
 }

@@ -51,6 +51,15 @@ pub(in crate::layout) enum Notation {
 }
 
 impl Number {
+    /// One that is stored as unpadded digits.
+    pub fn digits(meaning: Meaning) -> Self {
+        Self {
+            meaning,
+            subtract_from: None,
+            notation: Notation::Digits(None),
+        }
+    }
+
     #[inline]
     pub(super) fn read(&self, bytes: &[u8], codec: &Codec) -> Result<Value<'static>, String> {
         let Some(ordinal) = self.read_ordinal(bytes, codec.in_key) else {
@@ -106,10 +115,9 @@ impl Number {
             (Notation::Digits(Some(width)), _) if in_key => format!("{width} digits"),
             (Notation::Digits(None), _) if in_key => "a whole number, or has leading zeros".into(),
             (Notation::Digits(_) | Notation::Pattern, _) => "a whole number".into(),
-            (Notation::Binary { width, .. }, _) if in_key || self.subtract_from.is_some() => {
-                format!("a number of {width} bytes")
-            }
-            (Notation::Binary { width, .. }, _) if !JAVA_INT_BYTES.contains(&width) => {
+            (Notation::Binary { width, .. }, _)
+                if in_key || self.subtract_from.is_some() || !JAVA_INT_BYTES.contains(&width) =>
+            {
                 format!("a number of {width} bytes")
             }
             (Notation::Binary { .. }, _) => "a number of 1, 2, 4 or 8 bytes".into(),

@@ -182,17 +182,14 @@ impl Codec {
         };
         let falls = number.subtract_from.is_some() != self.descending;
         let before = |bytes: Vec<u8>, inclusive: bool| -> RangeSet {
-            let gap = if inclusive == falls {
-                bytes
-            } else {
-                successor(&bytes)
+            let gap = match inclusive == falls {
+                true => bytes,
+                false => successor(&bytes),
             };
-            if falls {
-                KeyRange::new(gap, None)
-            } else {
-                KeyRange::below(gap)
+            match falls {
+                true => KeyRange::new(gap, None).into(),
+                false => KeyRange::below(gap).into(),
             }
-            .into()
         };
         let is_stored = side == Ordering::Equal && number.value(ordinal, self).is_ok();
         let inclusive = side == Ordering::Greater || (is_stored && or_equal);

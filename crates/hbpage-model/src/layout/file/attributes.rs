@@ -65,14 +65,9 @@ impl<'a> Attributes<'a> {
         let mut items: Vec<Item<'a>> = Vec::new();
         for mut item in in_file_order(table, file, owner) {
             let name = item.name;
-            item.name =
-                (known.iter().find(|known| known.eq_ignore_ascii_case(name))).ok_or_else(|| {
-                    item.fault(format!(
-                        "{} is unknown here; {}",
-                        quote(name),
-                        one_of(name, known)
-                    ))
-                })?;
+            let unknown = || format!("{} is unknown here; {}", quote(name), one_of(name, known));
+            let found = known.iter().find(|known| known.eq_ignore_ascii_case(name));
+            item.name = found.ok_or_else(|| item.fault(unknown()))?;
             if items.iter().any(|earlier| earlier.name == item.name) {
                 return Err(item.fault(format!("`{}` is given twice; remove one", item.name)));
             }
@@ -94,12 +89,14 @@ impl<'a> Attributes<'a> {
             .ok_or_else(|| self.fault(format!("`{name}` is missing; {remedy}")))
     }
 
+    pub fn text(&self, name: &str) -> Result<Option<&'a str>, Diagnostic> {
+        self.get(name).map(|item| item.text()).transpose()
+    }
+
     pub fn flag(&self, name: &str) -> Result<bool, Diagnostic> {
         self.get(name).map_or(Ok(false), |item| {
-            item.value
-                .get_ref()
-                .as_bool()
-                .ok_or_else(|| item.expected("true or false, without quotes"))
+            let flag = item.value.get_ref().as_bool();
+            flag.ok_or_else(|| item.expected("true or false, without quotes"))
         })
     }
 
@@ -117,11 +114,8 @@ impl<'a> Attributes<'a> {
             .find(|(known, _)| known.eq_ignore_ascii_case(word));
         chosen.map(|(_, choice)| Some(*choice)).ok_or_else(|| {
             let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
-            item.fault(format!(
-                "`{name}` cannot be {}; {}",
-                quote(word),
-                one_of(word, &words)
-            ))
+            let remedy = one_of(word, &words);
+            item.fault(format!("`{name}` cannot be {}; {remedy}", quote(word)))
         })
     }
 
@@ -132,13 +126,9 @@ impl<'a> Attributes<'a> {
     ) -> Result<Option<usize>, Diagnostic> {
         let size = |item: Item<'_>| {
             let size = item.integer().and_then(|size| usize::try_from(size).ok());
-            size.filter(|size| sizes.contains(size)).ok_or_else(|| {
-                item.expected(&format!(
-                    "a number from {} to {}",
-                    sizes.start(),
-                    sizes.end()
-                ))
-            })
+            let (least, most) = (sizes.start(), sizes.end());
+            size.filter(|size| sizes.contains(size))
+                .ok_or_else(|| item.expected(&format!("a number from {least} to {most}")))
         };
         self.get(name).map(size).transpose()
     }
@@ -177,10 +167,8 @@ impl<'a> Item<'a> {
     }
 
     pub fn text(&self) -> Result<&'a str, Diagnostic> {
-        self.value
-            .get_ref()
-            .as_str()
-            .ok_or_else(|| self.expected("text in quotes"))
+        let text = self.value.get_ref().as_str();
+        text.ok_or_else(|| self.expected("text in quotes"))
     }
 
     /// Text in which `\xHH` stands for a byte.
@@ -193,13 +181,8 @@ impl<'a> Item<'a> {
                 [b'x', b'8'..=b'9' | b'a'..=b'f' | b'A'..=b'F', ..]
             )
         };
-        if typed.starts_with('"')
-            && typed
-                .replace(r"\\", "")
-                .split('\\')
-                .skip(1)
-                .any(is_high_byte)
-        {
+        let unpaired = typed.replace(r"\\", "");
+        if typed.starts_with('"') && unpaired.split('\\').skip(1).any(is_high_byte) {
             return Err(self.fault(r"between double quotes, \x80 to \xFF are characters and not bytes; use 'single quotes'"));
         }
         self.text()
@@ -240,11 +223,8 @@ impl<'a> Item<'a> {
             ("", name) => (name, r#"a table, such as { type = "text" }"#),
             (owner, _) => (owner, r#"a table, such as { left = "0" }"#),
         };
-        let table = self
-            .value
-            .get_ref()
-            .as_table()
-            .ok_or_else(|| self.expected(example))?;
+        let table = self.value.get_ref().as_table();
+        let table = table.ok_or_else(|| self.expected(example))?;
         Attributes::new(table, self.file, self.value.span().start, owner, known)
     }
 }

@@ -111,10 +111,8 @@ fn null_spelling(
             Some(byte) => (4, byte),
             None => {
                 let stored = encode_text(&rest[..first.len_utf8()], charset);
-                (
-                    first.len_utf8(),
-                    stored.map_err(|cause| item.fault(cause))?.into(),
-                )
+                let stored = stored.map_err(|cause| item.fault(cause))?;
+                (first.len_utf8(), stored.into())
             }
         };
         bytes.extend(stored);

@@ -32,10 +32,8 @@ impl<'a> CellsTemplate<'a> {
         entries: &[Item<'_>],
         in_key: &HashSet<usize>,
     ) -> Result<Self, Diagnostic> {
-        if let Some(&index) = key_fields(&parts, entries, item)?
-            .intersection(in_key)
-            .min()
-        {
+        let in_cells = key_fields(&parts, entries, item)?;
+        if let Some(&index) = in_cells.intersection(in_key).min() {
             return Err(item.fault(format!(
                 "`{}` is in `key` and in `cells`; give the second place a field of its own",
                 entries[index].name
@@ -66,11 +64,10 @@ impl<'a> CellsTemplate<'a> {
 
     /// Where the template has this field, if it has it.
     pub fn part_of(&self, index: usize) -> Option<CellPart> {
-        let in_qualifier = self
-            .in_qualifier
-            .contains(&index)
-            .then_some(CellPart::Qualifier);
-        in_qualifier.or((self.family.index() == Some(index)).then_some(CellPart::Family))
+        if self.in_qualifier.contains(&index) {
+            return Some(CellPart::Qualifier);
+        }
+        (self.family.index() == Some(index)).then_some(CellPart::Family)
     }
 
     pub fn finish(
@@ -148,10 +145,8 @@ pub(super) fn timestamp_field(
                     attributes.fault_in("unit", "`timestamp_unit` says otherwise; remove one")
                 );
             }
-            (
-                Kind::Timestamp,
-                Meaning::Count(stamp_unit.unwrap_or(MILLISECOND)),
-            )
+            let unit = stamp_unit.unwrap_or(MILLISECOND);
+            (Kind::Timestamp, Meaning::Count(unit))
         }
         _ => return Err(attributes.fault("a cell's timestamp has the type timestamp or int")),
     };

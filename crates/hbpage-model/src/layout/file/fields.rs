@@ -119,11 +119,9 @@ impl<'a> Section<'a> {
         read: &mut Fields,
     ) -> Result<(), Diagnostic> {
         let prefix = prefix::prefix(self.entries[index].name, attributes)?;
-        if let Some(prefixes) = prefix.buckets
-            && read
-                .buckets
-                .replace(Buckets::new(index, prefixes))
-                .is_some()
+        let buckets = prefix.buckets.map(|prefixes| Buckets::new(index, prefixes));
+        if let Some(buckets) = buckets
+            && read.buckets.replace(buckets).is_some()
         {
             return Err(attributes.fault(
                 "a key has at most one bucket prefix; list the combinations as `values` of one",
@@ -165,10 +163,8 @@ impl<'a> Section<'a> {
             (sharers.iter()).find(|(sharer, _)| fields[*sharer].pointer.is_none())
         {
             let other = &fields[owner].name;
-            return Err(self.blame(
-                sharer,
-                format!("`{other}` has the same column; remove one of the two"),
-            ));
+            let message = format!("`{other}` has the same column; remove one of the two");
+            return Err(self.blame(sharer, message));
         }
         Ok((columns, sharers))
     }

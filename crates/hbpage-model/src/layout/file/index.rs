@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Diagnostic;
 use super::attributes::Item;
-use crate::layout::{Field, Index, table_name};
+use super::fields::Section;
+use crate::layout::{Field, Index, split_direction, table_name};
 use crate::value::quote;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -18,16 +19,15 @@ pub(super) fn table(name: Item<'_>, indexed: &str) -> Result<Arc<str>, Diagnosti
     }
 }
 
-/// `number_of` finds a field by its name, and blames the item if there is none.
 pub(super) fn indexes(
     section: Item<'_>,
     fields: &[Field],
-    number_of: &impl Fn(&str, Item<'_>) -> Result<usize, Diagnostic>,
+    names: &Section<'_>,
 ) -> Result<Vec<Index>, Diagnostic> {
     let entries = section.entries();
     let entries = entries.map_err(|_| section.expected("a section, written [indexes]"))?;
     let read = |entry: Item<'_>| {
-        index(entry, fields, number_of).map_err(|Diagnostic { at, message }| {
+        index(entry, fields, names).map_err(|Diagnostic { at, message }| {
             let cause = message.strip_prefix(&format!("field `{}`: ", entry.name));
             let message = format!("index {}: {}", quote(entry.name), cause.unwrap_or(&message));
             Diagnostic { at, message }
@@ -36,11 +36,7 @@ pub(super) fn indexes(
     entries.into_iter().map(read).collect()
 }
 
-fn index(
-    entry: Item<'_>,
-    fields: &[Field],
-    number_of: &impl Fn(&str, Item<'_>) -> Result<usize, Diagnostic>,
-) -> Result<Index, Diagnostic> {
+fn index(entry: Item<'_>, fields: &[Field], names: &Section<'_>) -> Result<Index, Diagnostic> {
     const EXAMPLE: &str = r#"write it as { on = ["user", "amount:desc"] }"#;
     let is_allowed = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
     if !entry.name.starts_with(char::is_alphanumeric)
@@ -60,14 +56,9 @@ fn index(
     let list = entry.attributes(&["on"])?.require("on", EXAMPLE)?;
     let mut on = Vec::new();
     for term in list.list()? {
-        let text = term.text()?.trim();
-        let (name, direction) = text.split_once([':', ' ']).unwrap_or((text, "asc"));
-        let descending = match &*direction.trim_matches([':', ' ']).to_ascii_lowercase() {
-            "asc" => false,
-            "desc" => true,
-            _ => return Err(term.fault("write each field as FIELD, FIELD:asc or FIELD:desc")),
-        };
-        let field = number_of(name, term)?;
+        let (name, descending) = split_direction(term.text()?.trim())
+            .map_err(|_| term.fault("write each field as FIELD, FIELD:asc or FIELD:desc"))?;
+        let field = names.index_of(name, term)?;
         if !fields[field].is_shown() {
             return Err(term.fault(format!(
                 "rows hold no value of `{name}`; index another field"

@@ -109,11 +109,8 @@ pub(super) fn check_hashes(
                 r#"no field follows it in the key; say what is hashed, as in of = "{user}""#;
             return Err((hash.field, message.into()));
         }
-        if let Some(&input) = hash
-            .inputs
-            .iter()
-            .find(|&&input| fields[input].source == FieldSource::Prefix)
-        {
+        let is_prefix = |&&input: &&usize| fields[input].source == FieldSource::Prefix;
+        if let Some(&input) = hash.inputs.iter().find(is_prefix) {
             let message = format!(
                 "`of` names the prefix `{}`; name the fields behind it",
                 fields[input].name

@@ -22,6 +22,7 @@ use self::fields::{Fields, Section};
 use self::key::{check_buckets, check_hashes, key_fields, key_parts};
 use super::key::Key;
 use super::{Field, Layout, MAX_FILE_BYTES, Shape, table_name};
+use crate::raw::Stamps;
 use crate::value::quote;
 use crate::{Error, ErrorKind, Result};
 
@@ -80,7 +81,7 @@ fn layout(text: &str, locate: &impl Fn(Diagnostic) -> String) -> Result<Layout, 
     if cells.is_none() {
         top.forbid(&["versions"], NEEDS_CELLS)?;
     }
-    let mut stamp_unit = stamps::unit(&top)?;
+    let mut stamp_unit = top.choice("timestamp_unit", &Stamps::UNITS)?;
     let Fields {
         fields,
         buckets,
@@ -88,11 +89,7 @@ fn layout(text: &str, locate: &impl Fn(Diagnostic) -> String) -> Result<Layout, 
         warnings,
     } = section.read(&in_key, cells.as_ref(), &zone, &mut stamp_unit)?;
 
-    let place_of = |field| {
-        key_template
-            .iter()
-            .position(|part| part.index() == Some(field))
-    };
+    let place_of = |field| key_template.iter().position(|it| it.index() == Some(field));
     hashes.sort_by_cached_key(|hash| place_of(hash.field));
     let parts = key_parts(key_template, &fields, key)?;
     check_hashes(&hashes, &parts, &fields).map_err(|(index, fault)| section.blame(index, fault))?;
@@ -101,10 +98,7 @@ fn layout(text: &str, locate: &impl Fn(Diagnostic) -> String) -> Result<Layout, 
     }
 
     let (columns, sharers) = section.columns(&fields)?;
-    let mut families: Vec<_> = columns
-        .iter()
-        .map(|(column, _)| column.family.clone())
-        .collect();
+    let mut families = Vec::from_iter(columns.iter().map(|(column, _)| column.family.clone()));
     families.dedup();
     let versions = top.flag("versions")?;
     let cell_rows = cells
@@ -118,9 +112,7 @@ fn layout(text: &str, locate: &impl Fn(Diagnostic) -> String) -> Result<Layout, 
     if let Some(indexes) = top.get("indexes").filter(|_| cell_rows.is_some()) {
         return Err(indexes.fault("a layout with `cells` can have no indexes; remove [indexes]"));
     }
-    let indexes = (top.get("indexes")).map(|indexes| {
-        index::indexes(indexes, &fields, &|name, user| section.index_of(name, user))
-    });
+    let indexes = (top.get("indexes")).map(|item| index::indexes(item, &fields, &section));
     let index_table = top
         .get("index_table")
         .map(|name| index::table(name, &table));
@@ -207,9 +199,9 @@ fn zone(item: Item<'_>) -> Result<TimeZone, Diagnostic> {
 pub(super) fn zone_name(zone: &TimeZone) -> String {
     match zone.iana_name() {
         Some(name) => name.to_owned(),
-        None => zone
-            .to_offset(jiff::Timestamp::UNIX_EPOCH)
-            .seconds()
-            .to_string(),
+        None => {
+            let offset = zone.to_offset(jiff::Timestamp::UNIX_EPOCH);
+            offset.seconds().to_string()
+        }
     }
 }

@@ -70,12 +70,8 @@ pub(super) fn prefix(name: &str, attributes: &Attributes<'_>) -> Result<PrefixFi
         let whole = if hex { 32 } else { 16 };
         let width = attributes.size("width", 1..=whole)?.unwrap_or(whole);
         let definition = format!("md5 {} width={width}", if hex { "hex" } else { "raw" });
-        (
-            Some(Function::Md5 { width, hex }),
-            None,
-            Some(width),
-            definition,
-        )
+        let function = Function::Md5 { width, hex };
+        (Some(function), None, Some(width), definition)
     } else {
         let prefixes = match attributes.get("values") {
             Some(_) if sign == Sign::Keep => {
@@ -88,11 +84,8 @@ pub(super) fn prefix(name: &str, attributes: &Attributes<'_>) -> Result<PrefixFi
         let spelled: Vec<_> = prefixes.iter().map(|prefix| escape_bytes(prefix)).collect();
         let mut definition = format!("buckets {}", spelled.join(r"\,"));
         let function = hash.flatten().map(|formula| {
-            definition += &format!(
-                " {} {}",
-                word(&Formula::NAMED, &formula),
-                word(&Sign::NAMED, &sign)
-            );
+            let words = [word(&Formula::NAMED, &formula), word(&Sign::NAMED, &sign)];
+            definition += &format!(" {}", words.join(" "));
             Function::Bucket(formula, sign)
         });
         let width = Some(prefixes[0].len())
@@ -171,14 +164,11 @@ fn numbered(
     let count = attributes.size("buckets", 1..=most)?.ok_or_else(|| {
         attributes.fault("`buckets` is missing; add the number that the hash is divided by")
     })?;
-    let default = if kind == Some(Kind::Bytes) {
-        Encoding::Java
-    } else {
-        Encoding::Text
+    let encoding = match (attributes.choice("encoding", &ENCODINGS)?, kind) {
+        (Some(chosen), _) => chosen,
+        (None, Some(Kind::Bytes)) => Encoding::Java,
+        (None, _) => Encoding::Text,
     };
-    let encoding = attributes
-        .choice("encoding", &ENCODINGS)?
-        .unwrap_or(default);
     let width = match (attributes.size("width", 1..=WIDEST)?, encoding) {
         (None, Encoding::Phoenix) => Some(1),
         (None, Encoding::Java) => {

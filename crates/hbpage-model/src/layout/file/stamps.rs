@@ -4,10 +4,6 @@ use super::Diagnostic;
 use super::attributes::Attributes;
 use crate::raw::Stamps;
 
-pub(super) fn unit(top: &Attributes<'_>) -> Result<Option<i64>, Diagnostic> {
-    top.choice("timestamp_unit", &Stamps::UNITS)
-}
-
 /// `unit` is the layout's, or else that of its field with `from = "timestamp"`.
 pub(super) fn read(top: &Attributes<'_>, unit: Option<i64>) -> Result<Stamps, Diagnostic> {
     let stamps = Stamps {

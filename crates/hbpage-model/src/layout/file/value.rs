@@ -105,15 +105,11 @@ pub(super) fn field(
     let charset = charset(attributes)?;
     let pointer = cell::pointer(attributes, charset)?;
     if pointer.is_some() {
-        let binary = if encoding == Encoding::Text {
-            ""
-        } else {
-            "encoding"
+        let names: &[&str] = match encoding {
+            Encoding::Text => &["descending"],
+            _ => &["encoding", "descending"],
         };
-        attributes.forbid(
-            &[binary, "descending"],
-            "whole cells, and a `pointer` finds text",
-        )?;
+        attributes.forbid(names, "whole cells, and a `pointer` finds text")?;
     } else if kind != Kind::Text {
         attributes.forbid(&["charset"], "text, and fields with a `pointer`")?;
     } else if charset.is_some() {
@@ -133,13 +129,13 @@ pub(super) fn field(
     codec.form = match (kind, encoding) {
         (Kind::Text, _) => Form::Text,
         (Kind::Bytes, _) => Form::Bytes,
-        (Kind::Int, _) => Form::Number(number(
+        (Kind::Int, _) => number(
             Meaning::Int,
             subtract_from,
             encoding,
             attributes,
             &mut codec,
-        )?),
+        )?,
         (Kind::Date | Kind::Timestamp, _) => time(subtract_from, encoding, attributes, &mut codec)?,
         (Kind::Float, Encoding::Text) => Form::Float(encoding),
         (Kind::Float, _) => {
@@ -204,7 +200,7 @@ pub(super) fn is_json_string(attributes: &Attributes<'_>) -> Result<bool, Diagno
 
 fn has_nanoseconds(codec: &Codec, attributes: &Attributes<'_>) -> Result<bool, Diagnostic> {
     const FINE_FRACTIONS: [&str; 7] = ["%7f", "%8f", "%9f", "%.7f", "%.8f", "%.9f", "%N"];
-    let format = attributes.get("format").map_or(Ok(""), |it| it.text())?;
+    let format = attributes.text("format")?.unwrap_or_default();
     let counts_them = matches!(&codec.form, Form::Number(number) if matches!(
         (&number.meaning, number.notation),
         (Meaning::Count(1), _) | (_, Notation::PhoenixTime { width: 12 })
@@ -233,10 +229,7 @@ fn definition(
     let codec = &field.codec;
     let nulls: Vec<_> = field.nulls.iter().map(|null| escape_bytes(null)).collect();
     let unit = attributes.choice("unit", &UNITS)?;
-    let format = attributes
-        .get("format")
-        .map(|format| format.text())
-        .transpose()?;
+    let format = attributes.text("format")?;
     let words = [
         Some(format!("{} {}", codec.kind, word(&ENCODINGS, &encoding))),
         codec.width.map(|width| format!("width={width}")),
@@ -304,11 +297,7 @@ fn subtract_from(attributes: &Attributes<'_>) -> Result<Option<i64>, Diagnostic>
     let is_max = item
         .text()
         .is_ok_and(|text| text.trim().eq_ignore_ascii_case("max"));
-    let from = if is_max {
-        Some(i64::MAX)
-    } else {
-        item.integer()
-    };
+    let from = is_max.then_some(i64::MAX).or(item.integer());
     from.map(Some)
         .ok_or_else(|| item.expected(r#"a whole number of up to 64 bits, or "max""#))
 }
@@ -341,7 +330,7 @@ fn number(
     encoding: Encoding,
     attributes: &Attributes<'_>,
     codec: &mut Codec,
-) -> Result<Number, Diagnostic> {
+) -> Result<Form, Diagnostic> {
     let mut number = Number {
         meaning,
         subtract_from,
@@ -369,7 +358,7 @@ fn number(
             width,
             flip_sign: encoding == Encoding::Phoenix,
         };
-        return Ok(number);
+        return Ok(Form::Number(number));
     }
 
     if let Some(today) = today {
@@ -390,7 +379,7 @@ fn number(
         }
     }
     number.notation = Notation::Digits(codec.width.filter(|_| codec.pad.is_none()));
-    Ok(number)
+    Ok(Form::Number(number))
 }
 
 fn time(
@@ -399,10 +388,7 @@ fn time(
     attributes: &Attributes<'_>,
     codec: &mut Codec,
 ) -> Result<Form, Diagnostic> {
-    let format = attributes
-        .get("format")
-        .map(|format| format.text())
-        .transpose()?;
+    let format = attributes.text("format")?;
     let is_timestamp = codec.kind == Kind::Timestamp;
     let unit = match (attributes.choice("unit", &UNITS)?, format, encoding) {
         (Some(_), Some(_), _) => {
@@ -436,8 +422,7 @@ fn time(
             ));
         }
         (Some(NANOS_PER_DAY), None, _) => {
-            return number(Meaning::Days, subtract_from, encoding, attributes, codec)
-                .map(Form::Number);
+            return number(Meaning::Days, subtract_from, encoding, attributes, codec);
         }
         (Some(unit), None, _) => unit,
         (None, None, Encoding::Text) if subtract_from.is_none() && !is_timestamp => {
@@ -452,14 +437,8 @@ fn time(
             ));
         }
     };
-    number(
-        Meaning::Count(unit),
-        subtract_from,
-        encoding,
-        attributes,
-        codec,
-    )
-    .map(Form::Number)
+    let meaning = Meaning::Count(unit);
+    number(meaning, subtract_from, encoding, attributes, codec)
 }
 
 fn formatted(
@@ -486,18 +465,13 @@ fn formatted(
     let (form, width, has_time_of_day) = match Pattern::compile(format) {
         Some(pattern) => {
             let (width, has_time_of_day) = (pattern.width(), pattern.has_time_of_day());
-            if pattern.digits() == width && (codec.kind == Kind::Timestamp || !has_time_of_day) {
-                return number(
-                    Meaning::Calendar(pattern),
-                    subtract_from,
-                    encoding,
-                    attributes,
-                    codec,
-                )
-                .map(Form::Number);
+            let is_number = pattern.digits() == width;
+            let meaning = Meaning::Calendar(pattern);
+            if is_number && (codec.kind == Kind::Timestamp || !has_time_of_day) {
+                return number(meaning, subtract_from, encoding, attributes, codec);
             }
             let number = Number {
-                meaning: Meaning::Calendar(pattern),
+                meaning,
                 subtract_from: None,
                 notation: Notation::Pattern,
             };

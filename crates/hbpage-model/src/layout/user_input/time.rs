@@ -272,11 +272,8 @@ impl<'a> Scanner<'a> {
         if let 8 | 12 | 14 = Scanner(self.0).digits().len() {
             let (digits, rest) = self.0.split_at(8);
             self.0 = rest;
-            return make(
-                number(&digits[..4])?,
-                number(&digits[4..6])?,
-                number(&digits[6..])?,
-            );
+            let (year, month, day) = (&digits[..4], &digits[4..6], &digits[6..]);
+            return make(number(year)?, number(month)?, number(day)?);
         }
 
         let (mut numbers, mut count, mut named_month, mut mark) = ([""; 3], 0, None, "");
@@ -368,13 +365,8 @@ impl<'a> Scanner<'a> {
             (Some(HalfDay::Evening), 5..=11 | 17..=23) => hour % 12 + 12,
             _ => return Err(TimeError::NoSuchTime),
         };
-        Time::new(
-            hour,
-            two_digits(minute)?,
-            second.map_or(Ok(0), two_digits)?,
-            nanos,
-        )
-        .map_err(|_| TimeError::NoSuchTime)
+        let (minute, second) = (two_digits(minute)?, second.map_or(Ok(0), two_digits)?);
+        Time::new(hour, minute, second, nanos).map_err(|_| TimeError::NoSuchTime)
     }
 
     /// Chinese, Japanese and Korean name the half of the day before the hour.

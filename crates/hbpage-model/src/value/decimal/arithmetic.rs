@@ -12,10 +12,8 @@ impl Decimal<'_> {
     /// `number` with `scale` digits after the point, which must be enough for it.
     #[doc(hidden)]
     pub fn from_big(number: &BigDecimal, scale: usize) -> Decimal<'static> {
-        scaled(
-            &number.with_scale(scale as i64).into_bigint_and_exponent().0,
-            scale,
-        )
+        let (unscaled, _) = number.with_scale(scale as i64).into_bigint_and_exponent();
+        scaled(&unscaled, scale)
     }
 
     /// The number times ten to the power of `scale`, which must not be less than its own.

@@ -2,17 +2,15 @@
 
 mod versions;
 
-use std::time::Instant;
-
 use futures_util::future::BoxFuture;
 use hbpage_hbase::{Batch, Filter, Scan};
-use hbpage_model::raw::{KeyRange, RangeSet};
+use hbpage_model::raw::KeyRange;
 use hbpage_model::{Result, Stats};
 use versions::Depth;
 
 use super::HBase;
 use super::pattern::key_regex;
-use super::scan::{HEAP_PER_WIRE_BYTE, LEAST_REPLY_TIME, MAX_REPLY_BYTES};
+use super::scan::{all_of, bounds, scan_for};
 use super::settings::{ask_for_mob_families, may_be_mob};
 use crate::backend::{ALL_VERSIONS, Read, Selection};
 use crate::cell_rows::{CellScan, CellStore, Collector};
@@ -97,11 +95,7 @@ impl HBase {
             if is_telling && let Some((start, _)) = scanner.remaining() {
                 collector.reach_row(&start);
             }
-            if collector.has_advanced()
-                && read
-                    .deadline
-                    .is_some_and(|deadline| Instant::now() >= deadline)
-            {
+            if collector.has_advanced() && read.is_late() {
                 break;
             }
         }
@@ -144,11 +138,7 @@ impl Request {
             false => scan.cells_a_part = None,
         }
         filters.extend((!collector.wants_values()).then_some(Filter::KeyOnly));
-        scan.filter = if filters.len() > 1 {
-            Some(Filter::All(filters))
-        } else {
-            filters.pop()
-        };
+        scan.filter = all_of(filters);
         Self {
             scan,
             skips: skip > 0,
@@ -192,16 +182,9 @@ fn can_skip(selection: &Selection, scan: &CellScan) -> bool {
 /// A scan with `count` cells in each reply, and no filter yet. It never has an upper bound on time,
 /// since that would reveal versions beyond the family's limit, which only the newer ones hide.
 fn request(selection: &Selection, cells: &CellScan, read: &Read, count: usize) -> Scan {
-    let mut scan = Scan::new(&*selection.table);
     let hull = cells.keys.hull_within(&KeyRange::all()).unwrap_or_default();
-    (scan.start, scan.end) = (hull.start, hull.end);
-    (scan.families, scan.cache_blocks) = (selection.families.to_vec(), read.cache_blocks);
-    scan.max_reply_bytes = (read.max_bytes.saturating_mul(HEAP_PER_WIRE_BYTE)).min(MAX_REPLY_BYTES);
-    scan.reply_within = (read.deadline).map(|end| {
-        end.saturating_duration_since(Instant::now())
-            .max(LEAST_REPLY_TIME)
-    });
-    scan.single_scanner = true;
+    let mut scan = scan_for(selection, read, hull);
+    (scan.families, scan.single_scanner) = (selection.families.to_vec(), true);
     if let Some(selected) = &selection.cells {
         scan.since = selected.since;
         if selected.format.has_timestamp {
@@ -217,14 +200,10 @@ fn request(selection: &Selection, cells: &CellScan, read: &Read, count: usize) -
     scan
 }
 
-fn bounds(ranges: &RangeSet) -> Vec<(Vec<u8>, Option<Vec<u8>>)> {
-    Vec::from_iter((ranges.ranges().iter()).map(|range| (range.start.clone(), range.end.clone())))
-}
-
 fn key_filters(selection: &Selection, scan: &CellScan) -> Vec<Filter> {
     let mut filters = Vec::new();
     if scan.keys.ranges().len() > 1 {
-        filters.push(Filter::KeyRanges(bounds(&scan.keys)));
+        filters.push(Filter::KeyRanges(bounds(scan.keys.ranges())));
     }
     if !selection.filter.key.is_true() {
         filters.push(Filter::KeyRegex(key_regex(&selection.filter.key)));
@@ -239,7 +218,7 @@ fn cell_filters(scan: &CellScan, skip: u32) -> Vec<Filter> {
         filters.push(Filter::Families { start, end });
     }
     if !scan.qualifiers.is_all() {
-        filters.push(Filter::QualifierRanges(bounds(&scan.qualifiers)));
+        filters.push(Filter::QualifierRanges(bounds(scan.qualifiers.ranges())));
     }
     filters.extend((skip > 0).then_some(Filter::SkipColumns(skip)));
     filters

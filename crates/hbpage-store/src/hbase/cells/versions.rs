@@ -87,10 +87,8 @@ impl HBase {
             // Ask for one cell too many, so that the same reply shows that the scan has ended.
             let mut scan = request(selection, &only(column), read, wanted.len() + 1);
             scan.families.clear();
-            scan.columns = vec![(
-                column.family.clone().into(),
-                column.qualifier.clone().into(),
-            )];
+            let (family, qualifier) = (column.family.clone(), column.qualifier.clone());
+            scan.columns = vec![(family.into(), qualifier.into())];
             scan.filter = Some(Filter::Timestamps(wanted));
             let request = Request {
                 scan,

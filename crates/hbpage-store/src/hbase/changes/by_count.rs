@@ -110,11 +110,9 @@ impl Look<'_> {
         }
         let mut seen = Seen::new(Vec::new());
         if last.read_point > first.read_point {
-            let (ids, since) = (first.read_point + 1..=last.read_point, idle.time);
-            seen = (self
-                .written(region, ids, since - LOOK_BACK_MS.start())
-                .await?)
-                .seen;
+            let ids = first.read_point + 1..=last.read_point;
+            let since = idle.time - LOOK_BACK_MS.start();
+            seen = self.written(region, ids, since).await?.seen;
         }
         Ok(Mark {
             read_point: last.read_point,

@@ -12,7 +12,7 @@ use super::look::{Look, range_of};
 use super::token::Mark;
 use crate::backend::Read;
 use crate::changes::Cause;
-use crate::hbase::survey::cost_of;
+use crate::hbase::read::cost_of;
 
 /// Covers the drift of servers' clocks, and writes that have their timestamp but are not yet visible.
 const LOOK_BACK_MS: i64 = 30_000;
@@ -30,11 +30,8 @@ impl Look<'_> {
             return Err(Cause::UnlistedWrites);
         }
         // Give up if the clock or flush time has gone back before `since`: no time can be trusted.
-        let since = (mark
-            .flush_time
-            .unwrap_or(mark.time)
-            .saturating_sub(LOOK_BACK_MS))
-        .max(0);
+        let marked_at = mark.flush_time.unwrap_or(mark.time);
+        let since = marked_at.saturating_sub(LOOK_BACK_MS).max(0);
         if now.flush_time.unwrap_or(now.time) < since {
             return Err(Cause::Unchecked);
         }

@@ -18,13 +18,6 @@ pub(crate) struct ServerHolder {
     pub server: Option<ServerName>,
 }
 
-/// The content of the id znode, and the reply to `GetClusterId`.
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct ClusterId {
-    #[prost(string, required, tag = "1")]
-    pub id: String,
-}
-
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct MetaLocations {
     #[prost(message, repeated, tag = "1")]
@@ -63,13 +56,6 @@ pub(crate) struct TableName {
     pub namespace: Vec<u8>,
     #[prost(bytes = "vec", required, tag = "2")]
     pub qualifier: Vec<u8>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct TableState {
-    /// 0 enabled, 1 disabled, 2 disabling, 3 enabling.
-    #[prost(int32, required, tag = "1")]
-    pub state: i32,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -37,17 +37,11 @@ pub(crate) struct FamilySchema {
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct CreateNamespaceRequest {
     #[prost(message, required, tag = "1")]
-    pub namespace: Namespace,
+    pub namespace: String,
     #[prost(uint64, required, tag = "2")]
     pub nonce_group: u64,
     #[prost(uint64, required, tag = "3")]
     pub nonce: u64,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct Namespace {
-    #[prost(bytes = "vec", required, tag = "1")]
-    pub name: Vec<u8>,
 }
 
 /// The request of `DisableTable` and `DeleteTable`.
@@ -106,7 +100,6 @@ pub(crate) struct TableSchemas {
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct ClusterStatusRequest {
-    /// 2 asks for the live servers.
     #[prost(int32, repeated, packed = "false", tag = "1")]
     pub options: Vec<i32>,
 }
@@ -184,10 +177,4 @@ pub(crate) struct SnapshotDescription {
 pub(crate) struct Snapshots {
     #[prost(message, repeated, tag = "1")]
     pub snapshots: Vec<SnapshotDescription>,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct SnapshotProgress {
-    #[prost(bool, tag = "1")]
-    pub is_done: bool,
 }

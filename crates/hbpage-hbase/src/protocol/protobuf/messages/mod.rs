@@ -1,6 +1,7 @@
 //! HBase's protobuf messages, with only the fields that this client uses.
 //!
 //! `required` here means "always written, and zero when absent", whatever HBase calls the field.
+//! A plain `String`, `bool` or the like stands for a message with just that in its first field.
 
 pub(crate) mod cluster;
 pub(crate) mod filter;

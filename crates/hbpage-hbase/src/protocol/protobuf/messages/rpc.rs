@@ -6,19 +6,13 @@ use prost::Message;
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct ConnectionHeader {
     #[prost(message, optional, tag = "1")]
-    pub user_info: Option<UserInformation>,
+    pub user: Option<String>,
     #[prost(string, required, tag = "2")]
     pub service_name: String,
     #[prost(string, required, tag = "3")]
     pub cell_block_codec_class: String,
     #[prost(message, required, tag = "5")]
     pub version_info: VersionInfo,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct UserInformation {
-    #[prost(string, required, tag = "1")]
-    pub effective_user: String,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -50,18 +44,12 @@ pub(crate) struct RequestHeader {
     #[prost(bool, required, tag = "4")]
     pub request_param: bool,
     #[prost(message, optional, tag = "5")]
-    pub cell_block_meta: Option<CellBlockMeta>,
+    pub cell_block_length: Option<u32>,
     #[prost(uint32, required, tag = "6")]
     pub priority: u32,
     /// Milliseconds after which the server drops the call without a reply.
     #[prost(uint32, required, tag = "7")]
     pub timeout: u32,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct CellBlockMeta {
-    #[prost(uint32, required, tag = "1")]
-    pub length: u32,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -71,7 +59,7 @@ pub(crate) struct ResponseHeader {
     #[prost(message, optional, tag = "2")]
     pub exception: Option<Exception>,
     #[prost(message, optional, tag = "3")]
-    pub cell_block_meta: Option<CellBlockMeta>,
+    pub cell_block_length: Option<u32>,
 }
 
 #[derive(Clone, PartialEq, Message)]

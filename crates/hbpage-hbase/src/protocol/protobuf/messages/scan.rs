@@ -111,7 +111,7 @@ pub(crate) struct ScanResponse {
     #[prost(uint64, optional, tag = "11")]
     pub mvcc_read_point: Option<u64>,
     #[prost(message, optional, tag = "12")]
-    pub cursor: Option<Cursor>,
+    pub cursor: Option<Vec<u8>>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -126,10 +126,4 @@ pub(crate) struct Metric {
     pub name: Bytes,
     #[prost(int64, required, tag = "2")]
     pub value: i64,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub(crate) struct Cursor {
-    #[prost(bytes = "vec", required, tag = "1")]
-    pub row: Vec<u8>,
 }
