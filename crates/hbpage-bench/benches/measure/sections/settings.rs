@@ -214,7 +214,12 @@ pub fn embedded(bench: &Bench) -> Result<Vec<Line>> {
             binary.export("export.parquet", &[], parquet_rows, HISTORY.rows)
         }),
     ];
-    let earlier = bench.earlier_binary(&place, HISTORY)?;
+    // That release cannot open today's stores, so it loads one of its own.
+    let its_own = Place::at(&bench.scratch("earlier.db").display().to_string());
+    let earlier = bench.earlier_binary(&its_own, HISTORY)?;
+    if let Some(earlier) = &earlier {
+        earlier.load(&file)?;
+    }
     for (name, work) in on_all_cores {
         let (rounds, ours) = (bench.rounds(0, 3), || work(&binary));
         lines.push(match &earlier {
