@@ -1,10 +1,12 @@
 //! Work on every core, with its results in order.
 
-use std::panic;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::LazyLock;
+use std::thread;
 
 use futures_util::{Stream, StreamExt};
 use hbpage_model::{Error, ErrorKind, Result};
+use tokio::sync::oneshot;
 use tokio::task::JoinError;
 
 /// Each job holds a batch in memory, and more would only wait for the store or the disk.
@@ -13,7 +15,7 @@ const MOST_JOBS: usize = 8;
 /// How many jobs one stage runs at once. The spare one covers the wait for the slowest.
 pub(crate) fn jobs() -> usize {
     static CORES: LazyLock<usize> =
-        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
     MOST_JOBS.min(*CORES + 1)
 }
 
@@ -29,6 +31,21 @@ pub(crate) fn side_by_side<T: Send + 'static, U: Send + 'static>(
         async move { joined(job.await) }
     };
     items.map(start).buffered(jobs)
+}
+
+/// Starts `work` at once, on a thread of its own, since it may wait for any time. In the runtime's
+/// pool it could take the last thread from the reads that it waits for, or delay the exit for ever.
+pub(crate) fn on_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let (sender, outcome) = oneshot::channel();
+    let run = move || drop(sender.send(panic::catch_unwind(AssertUnwindSafe(work))));
+    let started = thread::Builder::new().spawn(run);
+    async {
+        started.map_err(|cause| Error::io("start a thread", cause))?;
+        let outcome = outcome.await.map_err(|_| cancelled())?;
+        outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
+    }
 }
 
 /// The result of a task, whose panic goes on in the caller.

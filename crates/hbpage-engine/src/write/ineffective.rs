@@ -1,6 +1,5 @@
 //! Tells why a write had no effect, and words that for the user.
 
-use hbpage_model::raw::cell_key::{self, CellRow};
 use hbpage_model::raw::{Cell, Column, RowWrite, Stamps, StoredRow};
 use hbpage_model::value::quote_bytes;
 use hbpage_model::{Error, ErrorKind, Layout};
@@ -32,10 +31,7 @@ pub(super) struct Ineffective {
 impl Ineffective {
     pub fn add(&mut self, layout: &Layout, Numbered { number, write }: &Numbered, cause: &str) {
         self.count += 1;
-        let key = match layout.cell_rows() {
-            Some(_) => quote_bytes(&cell_key::split(&write.key).0),
-            None => quote_bytes(&write.key),
-        };
+        let key = quote_bytes(&layout.row_key(&write.key));
         self.named
             .push((*number, format!("in the row {key}, {cause}")));
         self.named.sort();
@@ -68,10 +64,12 @@ impl Ineffective {
 }
 
 /// The cells of a row that was read back.
-pub(super) fn cells_of<'r>(layout: &Layout, row: &'r StoredRow) -> impl Iterator<Item = Cell<'r>> {
-    let packed = layout.cell_rows().map(|_| CellRow::of(row).value);
-    row.cells().map(move |cell| Cell {
-        value: packed.unwrap_or(cell.value),
+pub(super) fn cells_of<'r>(
+    layout: &'r Layout,
+    row: &'r StoredRow,
+) -> impl Iterator<Item = Cell<'r>> {
+    row.cells().map(|cell| Cell {
+        value: layout.value_of(row, cell),
         ..cell
     })
 }

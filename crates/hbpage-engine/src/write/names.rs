@@ -43,7 +43,7 @@ const NO_VALUE: &str = "the layout has no field for the value, so the record wou
     add a field with from = \"value\", or use <option:replace>";
 
 /// What the caller says of all records.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct RecordRules {
     pub decimal_mark: Option<DecimalMark>,
     /// The names of fields, each with the value that every record gets.

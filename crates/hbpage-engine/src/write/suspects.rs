@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use hbpage_model::raw::{KeyRange, RangeSet, RowWrite, cell_key, successor};
+use hbpage_model::raw::{KeyRange, RangeSet, RowWrite, successor};
 use hbpage_model::{ErrorKind, Result};
 use hbpage_store::FamilyDescription;
 use hbpage_store::backend::ALL_VERSIONS;
@@ -75,14 +75,8 @@ impl Suspects {
         let Some(scanned) = &self.scanned else {
             return Ok(Vec::new());
         };
-        let of_cell = |it: &Numbered| cell_key::split(&it.write.key).0;
-        let of_cells = layout
-            .cell_rows()
-            .map(|_| Vec::from_iter(batch.iter().map(of_cell)));
-        let keys: Vec<&[u8]> = match &of_cells {
-            Some(keys) => keys.iter().map(Vec::as_slice).collect(),
-            None => batch.iter().map(|it| &it.write.key[..]).collect(),
-        };
+        let keys = Vec::from_iter(batch.iter().map(|it| layout.row_key(&it.write.key)));
+        let keys = Vec::from_iter(keys.iter().map(|key| &key[..]));
         let mut scanned = scanned.lock().await;
         let earliest = if is_backdated {
             Some(0)

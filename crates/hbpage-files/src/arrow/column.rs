@@ -84,6 +84,15 @@ impl Column {
         Self { name, values }
     }
 
+    /// The bytes that every row takes, even with a null. Text and bytes take their length too.
+    pub fn width(&self) -> usize {
+        match self.values {
+            Values::Decimal(..) => size_of::<i128>(),
+            Values::Text(_) | Values::Bytes(_) | Values::Date(_) | Values::Bool(_) => 4,
+            _ => size_of::<i64>(),
+        }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -72,14 +72,16 @@ impl RecordBatches {
         options: &Options,
     ) -> Self {
         let misfit_columns = options.misfit_columns;
-        let schema = Builder::new(&columns, misfit_columns, 0).schema();
-        let gathered = stream::try_unfold(reads.fuse(), async |mut reads| {
+        let empty = Builder::new(&columns, misfit_columns, 0);
+        let most_rows = BATCH_ROWS.min(BATCH_BYTES / empty.row_width);
+        let schema = empty.schema();
+        let gathered = stream::try_unfold(reads.fuse(), move |mut reads| async move {
             let (mut rows, mut bytes, started) = (Vec::new(), 0, Instant::now());
             while let Some(read) = reads.next().await.transpose()? {
                 bytes += read.iter().map(StoredRow::size).sum::<usize>();
                 rows.extend(read);
                 let is_late = !rows.is_empty() && started.elapsed() >= BATCH_TIME;
-                if is_late || rows.len() >= BATCH_ROWS || bytes >= BATCH_BYTES {
+                if is_late || rows.len() >= most_rows || bytes >= BATCH_BYTES {
                     break;
                 }
             }
@@ -142,15 +144,20 @@ fn arrays(
 pub(crate) struct Builder {
     selected: Vec<Column>,
     of_misfits: Vec<Column>,
+    /// The bytes that a row of nulls takes.
+    row_width: usize,
 }
 
 impl Builder {
     /// With room for `rows` rows.
     pub fn new(columns: &Columns, misfit_columns: bool, rows: usize) -> Self {
         let extra = columns.misfit_names().iter().filter(|_| misfit_columns);
+        let selected = Vec::from_iter(columns.iter().map(|it| Column::of(it, rows)));
+        let of_misfits = Vec::from_iter(extra.map(|name| Column::text(name, rows)));
         Self {
-            selected: columns.iter().map(|it| Column::of(it, rows)).collect(),
-            of_misfits: extra.map(|name| Column::text(name, rows)).collect(),
+            row_width: selected.iter().chain(&of_misfits).map(Column::width).sum(),
+            selected,
+            of_misfits,
         }
     }
 
@@ -158,14 +165,12 @@ impl Builder {
     /// does not fit its column, in words for a file in `format`.
     #[inline]
     pub fn push(&mut self, row: &Row, format: &str) -> Result<(usize, Option<String>), String> {
-        let (mut size, mut unfit) = (0, None);
+        let (mut size, mut unfit) = (self.row_width, None);
         let mut push = |column: &mut Column, value: Value<'_>| {
             size += match &value {
-                Value::Null => size_of::<u16>(),
-                Value::Text(text) => size_of::<u64>() + text.len(),
-                Value::Bytes(bytes) => size_of::<u64>() + bytes.len(),
-                Value::Decimal(_) => size_of::<i128>(),
-                _ => size_of::<u64>(),
+                Value::Text(text) => text.len(),
+                Value::Bytes(bytes) => bytes.len(),
+                _ => 0,
             };
             if column.push(&value).is_none() {
                 unfit.get_or_insert_with(|| column.refusal(format, &value));

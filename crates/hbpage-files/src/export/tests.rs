@@ -237,6 +237,18 @@ fn a_file_does_not_depend_on_how_its_rows_arrive() {
     }
 }
 
+#[cfg(feature = "parquet")]
+#[test]
+fn a_row_group_is_measured_with_its_nulls() {
+    let fields = (0..200).map(|n| format!("\nv{n} = {{ type = 'decimal', column = 'd:{n}' }}"));
+    let layout = "table = 't'\nkey = '{k}'\n[fields]\nk.type = 'text'".to_owned();
+    let layout = (layout + &String::from_iter(fields)).parse().unwrap();
+    let rows = vec![row(&Columns::new(&layout, &[]).unwrap(), "k", &[]); 6000];
+    let out = &mut Rewindable::default();
+    let first_cut = encode("a.parquet", Options::new(), (&rows, 1000), out);
+    assert_eq!(first_cut, Some(6));
+}
+
 #[cfg(all(feature = "parquet", feature = "xlsx"))]
 #[test]
 fn a_value_that_the_format_cannot_hold_is_refused_by_name() {

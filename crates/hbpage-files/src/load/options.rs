@@ -21,10 +21,17 @@ pub enum Format {
 
 const MAX_REGIONS: usize = 4096;
 
-type OnRefused = Arc<dyn Fn(&Error) + Send + Sync>;
+#[derive(Clone)]
+pub(super) struct OnRefused(pub Arc<dyn Fn(&Error) + Send + Sync>);
+
+impl fmt::Debug for OnRefused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a function")
+    }
+}
 
 /// The settings of `Table::load`.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Options {
     pub(super) format: Option<Format>,
     pub(super) encoding: Option<String>,
@@ -147,7 +154,7 @@ impl Options {
 
     /// Calls `tell` with the line and fault of each record that [`skip_bad`](Self::skip_bad) sets aside.
     pub fn on_refused(mut self, tell: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.on_refused = Some(Arc::new(tell));
+        self.on_refused = Some(OnRefused(Arc::new(tell)));
         self
     }
 
@@ -205,28 +212,6 @@ impl Options {
                 return Ok(());
             },
         ))
-    }
-}
-
-impl fmt::Debug for Options {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Options")
-            .field("format", &self.format)
-            .field("encoding", &self.encoding)
-            .field("decimal_mark", &self.rules.decimal_mark)
-            .field("columns", &self.columns)
-            .field("delimiter", &self.delimiter)
-            .field("quote", &self.quote_char())
-            .field("escape", &self.escape)
-            .field("nulls", &self.nulls)
-            .field("set", &self.rules.fixed)
-            .field("merge", &self.rules.merge)
-            .field("replace", &self.rules.replace)
-            .field("regions", &self.regions)
-            .field("jobs", &self.jobs)
-            .field("ignore_extra", &self.rules.ignore_extra)
-            .field("skip_bad", &self.skip_bad)
-            .finish_non_exhaustive()
     }
 }
 

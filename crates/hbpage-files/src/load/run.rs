@@ -18,6 +18,7 @@ use super::survey::{Respellings, Survey, cannot_spill};
 use super::text::{self, NOTHING_WRITTEN, Text, fault_at};
 use super::versions::VersionCount;
 use super::{Input, Options, Report};
+use crate::cores::{cancelled, on_thread};
 
 const DEFAULT_LANES: usize = 4;
 const KEYS_IN_MEMORY: usize = 1 << 19;
@@ -103,11 +104,7 @@ pub async fn run(writer: Writer<'_>, input: Input, options: &Options) -> Result<
     let layout = writer.layout.clone();
     let parsed = on_thread(move || parser.run(input, &layout));
     try_join_all(receivers.into_iter().map(|mut batches| async move {
-        while let Some(Delivery {
-            mut writes,
-            verdict,
-        }) = batches.recv().await
-        {
+        while let Some((mut writes, verdict)) = batches.recv().await {
             let (session, _) = begin().await?;
             let count = writes.len() as u64;
             unpad_cells(writer, &mut writes).await?;
@@ -153,25 +150,11 @@ fn without_effect(found: Option<Error>, dropped: Vec<String>) -> Option<Error> {
     Some(dropped.fold(first, Error::followed_by))
 }
 
-/// Starts `work` at once. A runtime would wait at exit for its own pool, which a stalled pipe can hold for ever.
-fn on_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> impl Future<Output = Result<T>> {
-    let (done, result) = oneshot::channel();
-    std::thread::spawn(move || done.send(work()).ok());
-    async {
-        result
-            .await
-            .expect("the thread that reads the input panicked")
-    }
-}
-
-/// What a lane is given to write.
-struct Delivery {
-    writes: Vec<Numbered>,
-    /// For a single record that the store may refuse as too large. It is told `None` if written.
-    verdict: Option<oneshot::Sender<Option<Error>>>,
-}
+/// What a lane is given to write. A single record that the store may refuse as too large comes
+/// with a [`Verdict`].
+type Delivery = (Vec<Numbered>, Option<Verdict>);
+/// Is told the store's refusal, or `None` once the record is written.
+type Verdict = oneshot::Sender<Option<Error>>;
 
 /// The half of a load that reads the input and feeds the lanes.
 struct Parser {
@@ -278,7 +261,7 @@ impl Parser {
             }
             self.accepted_cell_bytes = cell_bytes;
         } else if let Some(full) = self.lanes[lane].0.push(write) {
-            self.send(lane, full, None)?;
+            self.send(lane, (full, None))?;
         }
         self.report.records += 1;
         self.lines.add(&record);
@@ -289,28 +272,20 @@ impl Parser {
     fn write_alone(&mut self, lane: usize, write: Numbered) -> Result<Option<Error>> {
         self.flush(lane)?;
         let (verdict, told) = oneshot::channel();
-        self.send(lane, vec![write], Some(verdict))?;
-        told.blocking_recv().map_err(|_| abandoned())
+        self.send(lane, (vec![write], Some(verdict)))?;
+        told.blocking_recv().map_err(|_| cancelled())
     }
 
     fn flush(&mut self, lane: usize) -> Result<()> {
         match self.lanes[lane].0.take() {
             writes if writes.is_empty() => Ok(()),
-            writes => self.send(lane, writes, None),
+            writes => self.send(lane, (writes, None)),
         }
     }
 
-    fn send(
-        &mut self,
-        lane: usize,
-        writes: Vec<Numbered>,
-        verdict: Option<oneshot::Sender<Option<Error>>>,
-    ) -> Result<()> {
+    fn send(&mut self, lane: usize, delivery: Delivery) -> Result<()> {
         self.lines.are_sent = true;
-        let sent = self.lanes[lane]
-            .1
-            .blocking_send(Delivery { writes, verdict });
-        sent.map_err(|_| abandoned())
+        (self.lanes[lane].1.blocking_send(delivery)).map_err(|_| cancelled())
     }
 
     fn refuse(&mut self, record: &Record<'_>, fault: &str) -> Result<()> {
@@ -321,7 +296,7 @@ impl Parser {
         refused.keep(record)?;
         self.report.refused += 1;
         if let Some(tell) = &self.options.on_refused {
-            tell(&error);
+            (tell.0)(&error);
         }
         Ok(())
     }
@@ -333,9 +308,4 @@ fn largest_cell(write: &RowWrite) -> usize {
         column.family.len() + column.qualifier.len() + value.as_ref().map_or(0, Vec::len)
     });
     write.key.len() + cells.max().unwrap_or(0)
-}
-
-/// Ends the parser once the load has failed or been dropped. Nobody sees this error.
-fn abandoned() -> Error {
-    Error::request("the load was abandoned")
 }

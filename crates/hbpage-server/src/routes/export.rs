@@ -63,6 +63,13 @@ pub(super) async fn export(version: Version, mut call: Call) -> Result<Response,
             false => Some(Err(WITHHELD_LATE.to_owned())),
         })
     });
+    // An error closes the connection at once, so the head and the chunks before it leave first.
+    let rest = rest.then(async |chunk| {
+        if chunk.is_err() {
+            tokio::task::yield_now().await;
+        }
+        chunk
+    });
     let body = Body::from_stream(stream::iter(first.map(Ok)).chain(rest));
 
     let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
