@@ -60,7 +60,7 @@ pub mod arrow {
 
 /// Deletes the rows that match a query. Start at [`Table::delete_matching`].
 pub mod delete {
-    pub use hbpage_engine::write::delete::{Meter, Options, Report};
+    pub use hbpage_engine::write::delete::{Options, Report};
 }
 
 /// The rows that differ between two tables, stores or snapshots. Start at [`Table::diff`].
@@ -73,7 +73,7 @@ pub mod diff {
 /// Start at [`Table::export`] or [`Table::export_stream`].
 pub mod export {
     pub use hbpage_files::export::{
-        Chunks, Compression, Format, Meter, Options, Summary, write_groups, write_rows,
+        Chunks, Compression, Format, Options, Report as Summary, write_groups, write_rows,
     };
 }
 
@@ -110,7 +110,7 @@ pub mod index {
 /// # }
 /// ```
 pub mod load {
-    pub use hbpage_files::load::{DecimalMark, Format, Input, Meter, Options, Report};
+    pub use hbpage_files::load::{DecimalMark, Format, Input, Options, Report};
 }
 
 /// The list of a query's options, from which each interface makes its own.
@@ -121,5 +121,5 @@ pub mod options {
 
 /// Changes cells of the rows that match a query. Start at [`Table::update`].
 pub mod update {
-    pub use hbpage_engine::write::update::{Meter, Options, Report};
+    pub use hbpage_engine::write::update::{Options, Report};
 }

@@ -323,7 +323,7 @@ impl Table {
         query: &Query,
         path: impl AsRef<Path>,
         options: &export::Options,
-    ) -> Result<export::Summary> {
+    ) -> Result<export::Report> {
         match options.takes_snapshot {
             true => {
                 self.export_own_snapshot(query, path.as_ref(), options)

@@ -2,8 +2,7 @@
 
 use std::time::Instant;
 
-use hbpage::delete::Meter;
-use hbpage::{At, ErrorKind, PageRequest, Query, Table};
+use hbpage::{At, ErrorKind, PageRequest, Progress, Query, Table};
 
 use crate::context::Context;
 use crate::failure::{Failure, Result};
@@ -17,7 +16,7 @@ pub struct Change {
     verb: &'static str,
     preposition: &'static str,
     is_confirmed: bool,
-    pub meter: Meter,
+    pub meter: Progress,
     started: Instant,
 }
 
@@ -27,7 +26,7 @@ impl Change {
             verb,
             preposition,
             is_confirmed,
-            meter: Meter::default(),
+            meter: Progress::default(),
             started: Instant::now(),
         }
     }
@@ -45,14 +44,7 @@ impl Change {
             context.on_interrupt(format!("interrupted; {remedy}"));
             done = format!("{verb}d");
         }
-        let watched = self.meter.clone();
-        let _progress = term::Meter::start(move |elapsed| {
-            format!(
-                "{} {done}, {} s",
-                plural(watched.rows(), "row"),
-                elapsed.as_secs()
-            )
-        });
+        let _progress = term::Meter::of_rows(&self.meter, done);
         work.await.map_err(|error| {
             let rows = self.meter.rows();
             let note = match error.kind() {

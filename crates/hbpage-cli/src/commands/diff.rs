@@ -1,6 +1,5 @@
 //! `hbpage diff`.
 
-use hbpage::export::Meter;
 use hbpage::{Progress, StoreBuilder};
 
 use super::output::{self, Output};
@@ -45,7 +44,7 @@ pub async fn run(args: Args, context: &Context) -> Result {
     let old_store = (old.old_snapshot.iter())
         .fold(builder, StoreBuilder::snapshot)
         .open()?;
-    let (reads, meter) = (Progress::default(), Meter::default());
+    let (reads, meter) = (Progress::default(), Progress::default());
     let query = args.query.query().progress(reads.clone());
     let diff = (context.open()?.table(layout)).diff(&old_store.table(old_layout), &query)?;
 

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 use std::time::Duration;
 
-use hbpage::export::{Meter, Summary};
+use hbpage::export::Summary;
 use hbpage::{Layout, Part, Progress, Query, Table};
 
 use super::output::{self, Output};
@@ -51,7 +51,7 @@ pub async fn run(args: Args, context: &Context) -> Result {
         _ => context.open()?,
     };
     let table = store.table(layout);
-    let meter = Meter::default();
+    let meter = Progress::default();
     let mut options = (args.output.options())
         .resume(args.resume)
         .take_snapshot(args.take_snapshot);

@@ -2,11 +2,10 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use futures_util::StreamExt;
-use hbpage::export::{Chunks, Compression, Format, Meter, Options, Summary};
-use indicatif::{HumanBytes, HumanDuration};
+use hbpage::Progress;
+use hbpage::export::{Chunks, Compression, Format, Options, Summary};
 
 use crate::failure::{Failure, Result};
 use crate::term;
@@ -83,9 +82,9 @@ impl Output {
         &self,
         to_file: impl Future<Output = hbpage::Result<Summary>>,
         stream: impl FnOnce() -> hbpage::Result<Chunks>,
-        meter: Meter,
+        meter: Progress,
     ) -> Result<Summary> {
-        let show_progress = move || term::Meter::start(move |elapsed| progress(&meter, elapsed));
+        let show_progress = move || term::Meter::of_rows(&meter, "written".into());
         if !self.is_stream() {
             let _progress = show_progress();
             return Ok(to_file.await?);
@@ -110,19 +109,6 @@ async fn print(chunks: &mut Chunks) -> Result {
         printing.await.map_err(io::Error::from)??;
     }
     Ok(())
-}
-
-fn progress(meter: &Meter, elapsed: Duration) -> String {
-    let done = meter.summary();
-    let rate = (done.rows - done.resumed_rows) as f64 / elapsed.as_secs_f64();
-    let left = meter.time_left().map(HumanDuration);
-    format!(
-        "{}, {}, {}/s{}",
-        term::plural(done.rows, "row"),
-        HumanBytes(done.bytes),
-        term::plural(rate as u64, "row"),
-        left.map_or(String::new(), |left| format!(", about {left} left")),
-    )
 }
 
 pub fn warn_of_misfits(done: &Summary) {

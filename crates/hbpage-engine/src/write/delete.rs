@@ -3,7 +3,6 @@
 
 use std::sync::Arc;
 
-pub use hbpage_model::Progress as Meter;
 use hbpage_model::layout::FieldSource;
 use hbpage_model::query::{Conditions, Subject};
 use hbpage_model::raw::cell_key::{CellKeyFormat, CellRow, CellSelection};

@@ -5,7 +5,6 @@ use serde::Serialize;
 
 use crate::write::names::{Slot, in_field};
 use crate::write::{Matches, Names, Naming, Numbered, RecordRules, Session, Writer, check_query};
-pub use hbpage_model::Progress as Meter;
 use hbpage_model::layout::FieldSource;
 use hbpage_model::raw::{Column, RowWrite, StoredRow};
 use hbpage_model::{Error, ErrorKind, Layout, Progress, Query, Result};

@@ -15,7 +15,7 @@ use hbpage_model::row::CHANGE;
 use hbpage_model::{Columns, Error, Progress, Query, Result, Row};
 
 use self::pairing::Pairing;
-use crate::export::{Chunks, Export, Options, Summary};
+use crate::export::{Chunks, Export, Options, Report};
 
 /// The rows of a query that differ between an old table and a new one, from `Table::diff`.
 ///
@@ -94,7 +94,7 @@ impl Diff {
     }
 
     /// Writes the rows that differ to a file, as `Table::export` would. It cannot be resumed.
-    pub async fn export(&self, path: impl AsRef<Path>, options: &Options) -> Result<Summary> {
+    pub async fn export(&self, path: impl AsRef<Path>, options: &Options) -> Result<Report> {
         let path = path.as_ref();
         let export = self.to(Some(path), options)?;
         match options.partition_by.is_empty() {

@@ -6,10 +6,8 @@ use std::time::{Duration, Instant};
 
 use hbpage_engine::StoredTable;
 use hbpage_engine::page::{At, PageRequest};
-use hbpage_model::{Field, Query, Row, Value};
+use hbpage_model::{Field, Progress, Query, Row, Value};
 use jiff::civil::Date;
-
-use super::Meter;
 
 /// An export that ends sooner needs no estimate.
 const DELAY: Duration = Duration::from_secs(1);
@@ -17,7 +15,7 @@ const DELAY: Duration = Duration::from_secs(1);
 const SEARCH_TIME: Duration = Duration::from_secs(1);
 
 pub(super) struct Estimator {
-    meter: Meter,
+    progress: Progress,
     /// Taken to look for the last row.
     search: Option<(StoredTable, Query)>,
     started: Instant,
@@ -26,9 +24,9 @@ pub(super) struct Estimator {
 }
 
 impl Estimator {
-    pub fn new(table: &StoredTable, query: &Query, meter: Meter) -> Self {
+    pub fn new(table: &StoredTable, query: &Query, progress: Progress) -> Self {
         Self {
-            meter,
+            progress,
             search: Some((table.clone(), query.clone())),
             started: Instant::now(),
             first: None,
@@ -54,7 +52,7 @@ impl Estimator {
             .as_ref()
             .and_then(|last| share([first, row, last]))
         {
-            self.meter.report_share(share, Instant::now());
+            self.progress.reach(share, Instant::now());
         }
     }
 }

@@ -10,7 +10,6 @@ mod encoder;
 mod estimate;
 mod format;
 mod groups;
-mod meter;
 mod options;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -18,6 +17,7 @@ mod part;
 mod partition;
 mod piece;
 mod pump;
+mod report;
 mod snapshot_note;
 mod stream;
 mod table;
@@ -32,8 +32,8 @@ use std::path::Path;
 
 pub use format::{Compression, Format};
 pub use groups::write_groups;
-pub use meter::{Meter, Summary};
 pub use options::Options;
+pub use report::Report;
 pub use snapshot_note::SnapshotNote;
 pub use stream::Chunks;
 pub use table::export_stream;
@@ -51,7 +51,7 @@ pub async fn export(
     query: &Query,
     path: impl AsRef<Path>,
     options: &Options,
-) -> Result<Summary> {
+) -> Result<Report> {
     let path = path.as_ref();
     if options.partition_by.is_empty() {
         return table::export(table, query, path, options).await;

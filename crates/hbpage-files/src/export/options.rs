@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use hbpage_model::{Error, Result, setters};
+use hbpage_model::{Error, Progress, Result, setters};
 
 use super::encoder::Encoding;
-use super::{Compression, Format, Meter};
+use super::{Compression, Format};
 
 /// How to export. The defaults need only a file's name.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ pub struct Options {
     pub(crate) partition_by: Vec<String>,
     #[doc(hidden)]
     pub takes_snapshot: bool,
-    pub(super) meter: Option<Meter>,
+    pub(super) progress: Option<Progress>,
 }
 
 impl Options {
@@ -65,8 +65,8 @@ impl Options {
         /// `snapshots`.
         fn take_snapshot(take: bool) => takes_snapshot = take;
 
-        /// Reports to `meter` while the export runs.
-        fn progress(meter: Meter) => meter = Some(meter);
+        /// Keeps `progress` up to date while the export runs.
+        fn progress(progress: Progress) => progress = Some(progress);
     }
 
     /// Writes a directory with Hive's partitions by these fields, as in `at:day,status`, after those

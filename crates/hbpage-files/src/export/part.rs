@@ -16,7 +16,7 @@ use super::checkpoint::{Checkpoint, Identity};
 use super::encoder::{Output, Sink, explain};
 use super::piece::CUT_INTERVAL;
 use super::pump::Destination;
-use super::{Options, Summary};
+use super::{Options, Report};
 
 /// An export that was just cancelled may take a moment to let go of its file.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
@@ -166,11 +166,11 @@ impl PartFile {
         Ok(())
     }
 
-    fn advance(&mut self, summary: &Summary) {
-        self.mark.rows = summary.rows;
-        self.mark.misfits = summary.misfits;
-        self.mark.first_misfit.clone_from(&summary.first_misfit);
-        self.mark.withheld = summary.withheld;
+    fn advance(&mut self, report: &Report) {
+        self.mark.rows = report.rows;
+        self.mark.misfits = report.misfits;
+        self.mark.first_misfit.clone_from(&report.first_misfit);
+        self.mark.withheld = report.withheld;
         self.mark.bytes = self.written;
         self.mark.crc32 = self.crc.clone().finalize();
     }
@@ -266,10 +266,10 @@ impl Destination for PartFile {
         self.written
     }
 
-    fn cut(&mut self, cursor: String, summary: &Summary, sink: &dyn Sink) -> io::Result<()> {
+    fn cut(&mut self, cursor: String, report: &Report, sink: &dyn Sink) -> io::Result<()> {
         self.mark.sink = BASE64_STANDARD.encode(sink.state()?);
         self.mark.cursor = cursor;
-        self.advance(summary);
+        self.advance(report);
         let busy = self.saving.as_ref().is_some_and(|save| !save.is_finished());
         if busy || self.saved_at.is_some_and(|at| at.elapsed() < CUT_INTERVAL) {
             return Ok(());
@@ -282,8 +282,8 @@ impl Destination for PartFile {
         Ok(())
     }
 
-    fn complete(&mut self, summary: &Summary) -> io::Result<()> {
-        self.advance(summary);
+    fn complete(&mut self, report: &Report) -> io::Result<()> {
+        self.advance(report);
         self.mark.whole = true;
         self.save_now()?;
         self.publish()

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use hbpage_model::raw::StoredRow;
 use hbpage_model::{Row, escape_bytes};
 
-use super::Summary;
+use super::Report;
 use super::encoder::{Body, Encoded, Encoder, Output, Sink};
 
 /// How often slow rows are written out, and how often a checkpoint is saved.
@@ -39,7 +39,7 @@ pub(crate) struct Piece {
     /// The first misfit among them, and its error.
     pub misfit: Option<(Row, String)>,
     /// The export's counts at the end of this piece.
-    pub totals: Summary,
+    pub totals: Report,
     pub bytes: Vec<u8>,
     /// Describes `bytes`, as if they came first in the file.
     #[cfg(feature = "parquet")]
@@ -54,7 +54,7 @@ pub(super) struct Cutter {
 
 impl Cutter {
     /// Goes on after the rows that `totals` counts.
-    pub fn new(limit: PieceSize, totals: Summary) -> Self {
+    pub fn new(limit: PieceSize, totals: Report) -> Self {
         let piece = Piece {
             is_first: totals.bytes == 0,
             totals,
@@ -68,7 +68,7 @@ impl Cutter {
     }
 
     /// Counts the rows that it has been given, also those of the piece that it holds.
-    pub fn totals(&self) -> &Summary {
+    pub fn totals(&self) -> &Report {
         &self.piece.totals
     }
 
@@ -135,7 +135,7 @@ pub(crate) struct FileEncoder {
 impl FileEncoder {
     pub fn new(encoder: Arc<dyn Encoder>) -> Self {
         Self {
-            cutter: Cutter::new(encoder.piece_size(), Summary::default()),
+            cutter: Cutter::new(encoder.piece_size(), Report::default()),
             sink: encoder.sink(),
             encoder,
         }
@@ -150,7 +150,7 @@ impl FileEncoder {
     }
 
     /// Gives the counts of rows and misfits.
-    pub fn finish(mut self, out: &mut dyn Output) -> io::Result<Summary> {
+    pub fn finish(mut self, out: &mut dyn Output) -> io::Result<Report> {
         let mut piece = self.cutter.finish();
         self.encoder.pack(&mut piece)?;
         self.sink.write(&piece, out)?;

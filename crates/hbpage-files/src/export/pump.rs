@@ -1,22 +1,22 @@
 //! Runs an export. Rows are read, encoded and compressed side by side, and a thread writes them.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
-use std::{io, thread};
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use hbpage_engine::scan::CursorMaker;
 use hbpage_model::raw::StoredRow;
 use hbpage_model::{Columns, Error, Progress, Result};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
 use super::encoder::{self, Encoder, Encoding, Output, Sink, explain};
 use super::piece::{Cutter, Piece, PieceSize};
-use super::{Meter, Options, Summary};
-use crate::cores::{self, cancelled, side_by_side};
+use super::report::LiveReport;
+use super::{Options, Report};
+use crate::cores::{self, cancelled, on_thread, side_by_side};
 
 /// What the pieces that are being compressed may hold between them.
 const PACKING_BYTES: usize = 64 << 20;
@@ -28,12 +28,12 @@ pub(crate) trait Destination: Output + 'static {
     fn written(&self) -> u64;
 
     /// Learns that what was written holds exactly the rows before `cursor`.
-    fn cut(&mut self, _cursor: String, _summary: &Summary, _sink: &dyn Sink) -> io::Result<()> {
+    fn cut(&mut self, _cursor: String, _report: &Report, _sink: &dyn Sink) -> io::Result<()> {
         Ok(())
     }
 
     /// Learns that what was written is the whole export.
-    fn complete(&mut self, summary: &Summary) -> io::Result<()>;
+    fn complete(&mut self, report: &Report) -> io::Result<()>;
 
     /// Learns that the export has failed or was cancelled, and may add to the error.
     fn abandon(&mut self, error: Error) -> Error {
@@ -46,13 +46,13 @@ pub(crate) struct Export {
     pub batches: BoxStream<'static, Result<Vec<StoredRow>>>,
     /// `None` for rows that cannot be resumed.
     pub cursor_maker: Option<CursorMaker>,
-    /// The meter of the reads behind rows that have no cursors.
+    /// The progress of the reads behind rows that have no cursors.
     pub other_reads: Progress,
     pub(super) columns: Columns,
     pub encoding: Encoding,
     encoder: Arc<dyn Encoder>,
     pub(super) sink: Box<dyn Sink>,
-    pub(super) meter: Meter,
+    pub(super) live: LiveReport,
 }
 
 impl Export {
@@ -71,7 +71,7 @@ impl Export {
             encoding,
             sink: encoder.sink(),
             encoder,
-            meter: options.meter.clone().unwrap_or_default(),
+            live: LiveReport::new(options.progress.clone().unwrap_or_default()),
         })
     }
 
@@ -84,21 +84,21 @@ impl Export {
         .clone()
     }
 
-    /// Exports the rows, after those that `summary` counts. Dropping the future stops it.
-    pub async fn run(self, out: impl Destination, summary: Summary) -> Result<Summary> {
-        let (name, meter, reads) = (out.name(), self.meter.clone(), self.reads());
-        meter.update(|shown| shown.clone_from(&summary));
-        let mut pieces = pin!(pieces(self.batches, self.encoder, &summary, name, meter));
+    /// Exports the rows, after those that `report` counts. Dropping the future stops it.
+    pub async fn run(self, out: impl Destination, report: Report) -> Result<Report> {
+        let (name, live, reads) = (out.name(), self.live.clone(), self.reads());
+        live.update(|shown| shown.clone_from(&report));
+        let mut pieces = pin!(pieces(self.batches, self.encoder, &report, name, live));
         let writer = Writer {
             sink: self.sink,
             out,
             cursor_maker: self.cursor_maker,
             reads,
-            started: Instant::now() - summary.elapsed,
-            meter: self.meter,
+            started: Instant::now() - report.elapsed,
+            live: self.live,
         };
         let (packed, inbox) = mpsc::channel(1);
-        let writing = on_own_thread(move || writer.run(inbox))?;
+        let writing = on_thread(move || writer.run(inbox));
         let feed = async {
             while let Some(piece) = pieces.next().await
                 && packed.send(piece).await.is_ok()
@@ -109,10 +109,7 @@ impl Export {
             () = feed => {}
             () = packed.closed() => {}
         }
-        match writing.await {
-            Ok(outcome) => outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)),
-            Err(_) => Err(cancelled()),
-        }
+        writing.await
     }
 }
 
@@ -120,26 +117,26 @@ impl Export {
 fn pieces(
     batches: BoxStream<'static, Result<Vec<StoredRow>>>,
     encoder: Arc<dyn Encoder>,
-    summary: &Summary,
+    report: &Report,
     name: String,
-    meter: Meter,
+    live: LiveReport,
 ) -> impl Stream<Item = Result<Piece>> + use<> {
     let (packer, size) = (encoder.clone(), encoder.piece_size());
     let failed = move |cause| explain(&name, cause);
     let failed_to_pack = failed.clone();
     let encode = move |rows| encoder.encode(rows).map_err(failed);
     let encoded = side_by_side(batches, cores::jobs(), encode).boxed();
-    let start = Some((encoded, Cutter::new(size, summary.clone()), meter));
+    let start = Some((encoded, Cutter::new(size, report.clone()), live));
     let cut = stream::try_unfold(start, async |state| {
-        let Some((mut encoded, mut cutter, meter)) = state else {
+        let Some((mut encoded, mut cutter, live)) = state else {
             return Result::<_>::Ok(None);
         };
         let Some(batch) = encoded.try_next().await? else {
             return Ok(Some((vec![cutter.finish()], None)));
         };
         let pieces = cutter.push(batch);
-        meter.update(|shown| shown.count_as(cutter.totals()));
-        Ok(Some((pieces, Some((encoded, cutter, meter)))))
+        live.update(|shown| shown.count_as(cutter.totals()));
+        Ok(Some((pieces, Some((encoded, cutter, live)))))
     });
     let cut = (cut.map_ok(|pieces| stream::iter(pieces).map(Ok))).try_flatten();
     side_by_side(cut, packing_jobs(size), move |mut piece| {
@@ -152,47 +149,33 @@ pub(super) fn packing_jobs(size: PieceSize) -> usize {
     cores::jobs().min(PACKING_BYTES / size.bytes)
 }
 
-/// A writer lives as long as its export. In the runtime's pool of blocking threads, enough of
-/// them would leave no thread for the reads that they wait for.
-fn on_own_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<oneshot::Receiver<thread::Result<T>>> {
-    let (sender, outcome) = oneshot::channel();
-    let run = move || drop(sender.send(panic::catch_unwind(AssertUnwindSafe(work))));
-    let started = thread::Builder::new()
-        .name("hbpage-export".into())
-        .spawn(run);
-    started.map_err(|cause| Error::io("start a thread for the export", cause))?;
-    Ok(outcome)
-}
-
 struct Writer<D> {
     sink: Box<dyn Sink>,
     out: D,
     cursor_maker: Option<CursorMaker>,
     reads: Progress,
-    meter: Meter,
+    live: LiveReport,
     started: Instant,
 }
 
 impl<D: Destination> Writer<D> {
-    fn run(mut self, mut inbox: mpsc::Receiver<Result<Piece>>) -> Result<Summary> {
+    fn run(mut self, mut inbox: mpsc::Receiver<Result<Piece>>) -> Result<Report> {
         loop {
             let piece = inbox.blocking_recv().unwrap_or_else(|| Err(cancelled()));
             let failed = |out: &D, cause| explain(out.name(), cause);
             match piece.and_then(|it| self.write(it).map_err(|cause| failed(&self.out, cause))) {
                 Ok(None) => {}
-                Ok(Some(summary)) => return Ok(summary),
+                Ok(Some(report)) => return Ok(report),
                 Err(error) => return Err(self.out.abandon(error)),
             }
         }
     }
 
-    /// Gives the summary after the last piece.
-    fn write(&mut self, mut piece: Piece) -> io::Result<Option<Summary>> {
+    /// Gives the report after the last piece.
+    fn write(&mut self, mut piece: Piece) -> io::Result<Option<Report>> {
         piece.totals.withheld |= self.reads.withheld();
         // Told before these rows leave, since a response's head goes with the first of them.
-        (self.meter).update(|shown| shown.withheld = piece.totals.withheld);
+        (self.live).update(|shown| shown.withheld = piece.totals.withheld);
         self.sink.write(&piece, &mut self.out)?;
         if piece.is_last {
             self.sink.finish(&mut self.out)?;
@@ -203,8 +186,8 @@ impl<D: Destination> Writer<D> {
             (self.out).cut(cursor_maker.after(row), &piece.totals, &*self.sink)?;
         }
         let (bytes, elapsed) = (self.out.written(), self.started.elapsed());
-        (self.meter).update(|shown| (shown.bytes, shown.elapsed) = (bytes, elapsed));
-        Ok(piece.is_last.then_some(Summary {
+        (self.live).update(|shown| (shown.bytes, shown.elapsed) = (bytes, elapsed));
+        Ok(piece.is_last.then_some(Report {
             bytes,
             elapsed,
             ..piece.totals

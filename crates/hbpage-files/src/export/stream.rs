@@ -14,7 +14,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::encoder::Output;
 use super::pump::{Destination, Export};
-use super::{Compression, Meter, Summary};
+use super::report::LiveReport;
+use super::{Compression, Report};
 use crate::cores::joined;
 
 /// The bytes of an export, from `Table::export_stream`.
@@ -25,9 +26,9 @@ use crate::cores::joined;
 #[must_use = "nothing is exported until the stream is polled"]
 pub struct Chunks {
     chunks: mpsc::Receiver<Bytes>,
-    waiting: Option<BoxFuture<'static, Result<Summary>>>,
-    running: Option<AbortOnDropHandle<Result<Summary>>>,
-    meter: Meter,
+    waiting: Option<BoxFuture<'static, Result<Report>>>,
+    running: Option<AbortOnDropHandle<Result<Report>>>,
+    live: LiveReport,
 }
 
 impl Export {
@@ -40,8 +41,8 @@ impl Export {
         };
         Chunks {
             chunks,
-            meter: self.meter.clone(),
-            waiting: Some(self.run(pipe, Summary::default()).boxed()),
+            live: self.live.clone(),
+            waiting: Some(self.run(pipe, Report::default()).boxed()),
             running: None,
         }
     }
@@ -49,8 +50,8 @@ impl Export {
 
 impl Chunks {
     /// The figures so far, which are final once the stream has ended.
-    pub fn summary(&self) -> Summary {
-        self.meter.summary()
+    pub fn summary(&self) -> Report {
+        self.live.update(|report| report.clone())
     }
 }
 
@@ -125,7 +126,7 @@ impl Destination for Pipe {
         self.written
     }
 
-    fn complete(&mut self, _summary: &Summary) -> io::Result<()> {
+    fn complete(&mut self, _report: &Report) -> io::Result<()> {
         self.withheld.take().map_or(Ok(()), |last| self.send(last))
     }
 }

@@ -23,7 +23,6 @@ mod versions;
 mod tests;
 
 pub use hbpage_engine::write::DecimalMark;
-pub use hbpage_model::Progress as Meter;
 pub use input::Input;
 pub use options::{Format, Options, Report};
 pub use run::run;

@@ -52,8 +52,8 @@ struct Done {
 }
 
 impl Progress {
-    /// The rows exported, loaded, updated or deleted so far, or in a dry run, found. This stays
-    /// true after the work fails or is dropped.
+    /// The rows exported, loaded, updated or deleted so far, or in a dry run, found. A resumed
+    /// export counts only its own. This stays true after the work fails or is dropped.
     pub fn rows(&self) -> u64 {
         lock(&self.0.done).rows
     }

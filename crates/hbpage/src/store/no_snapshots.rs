@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use hbpage_files::export::{Options, Summary};
+use hbpage_files::export::{Options, Report};
 use hbpage_hbase::Config;
 use hbpage_model::{Error, ErrorKind, Result};
 use hbpage_store::backend::Backend;
@@ -39,7 +39,7 @@ impl Table {
         _: &Query,
         _: &Path,
         _: &Options,
-    ) -> Result<Summary> {
+    ) -> Result<Report> {
         Err(refusal())
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use hbpage_files::export::{self, Options, SnapshotNote, Summary};
+use hbpage_files::export::{self, Options, Report, SnapshotNote};
 use hbpage_model::{Error, ErrorKind, Query, Result};
 
 use crate::Table;
@@ -17,7 +17,7 @@ impl Table {
         query: &Query,
         path: &Path,
         options: &Options,
-    ) -> Result<Summary> {
+    ) -> Result<Report> {
         let (store, options) = (self.store(), &options.clone().take_snapshot(false));
         store.master()?;
         if store.backend.snapshot().is_some() || query.part.is_some() {

@@ -23,13 +23,13 @@ use self::tree::Tree;
 use super::encoder::{Encoder, encoder, explain};
 use super::piece::{Cutter, Piece};
 use super::pump::{Export, packing_jobs};
-use super::{Options, Summary};
+use super::{Options, Report};
 use crate::cores::{jobs, joined, side_by_side};
 
 impl Export {
-    pub async fn into_directories(self, path: &Path, options: &Options) -> Result<Summary> {
+    pub async fn into_directories(self, path: &Path, options: &Options) -> Result<Report> {
         let reads = self.reads();
-        let (started, meter, mut encoding) = (Instant::now(), self.meter, self.encoding);
+        let (started, live, mut encoding) = (Instant::now(), self.live, self.encoding);
         let names = Arc::new(Names::new(&options.partition_by, &self.columns)?);
         let (target, force) = (path.to_owned(), options.force);
         let mut tree = joined(spawn_blocking(move || Tree::start(target, encoding, force)).await)?;
@@ -42,7 +42,7 @@ impl Export {
         });
         let named = named.map_ok(|(rows, has_misfit)| {
             encoding.misfit_columns |= has_misfit;
-            meter.update(|shown| shown.rows += rows.len() as u64);
+            live.update(|shown| shown.rows += rows.len() as u64);
             rows
         });
         let groups = grouped(named).await?;
@@ -53,16 +53,16 @@ impl Export {
             let (encoder, directory) = (encoder.clone(), names.directory(&values));
             let write = move || tree.write(&directory, &piece, &*encoder).map(|()| tree);
             tree = joined(spawn_blocking(write).await)?;
-            meter.update(|shown| shown.bytes = tree.totals.bytes);
+            live.update(|shown| shown.bytes = tree.totals.bytes);
         }
         let totals = joined(spawn_blocking(move || tree.publish()).await)?;
-        let summary = Summary {
+        let report = Report {
             withheld: reads.withheld(),
             elapsed: started.elapsed(),
             ..totals
         };
-        meter.update(|shown| shown.clone_from(&summary));
-        Ok(summary)
+        live.update(|shown| shown.clone_from(&report));
+        Ok(report)
     }
 }
 
@@ -79,7 +79,7 @@ fn pieces(
         let encoded = encoder.encode(group.rows).map_err(failed)?;
         Ok((group.key, encoded, group.is_last))
     });
-    let new_cutter = move || Cutter::new(size, Summary::default());
+    let new_cutter = move || Cutter::new(size, Report::default());
     let mut cutter = new_cutter();
     let cut = encoded.map_ok(move |(key, encoded, is_last)| {
         let mut pieces = cutter.push(encoded);

@@ -9,7 +9,7 @@ use hbpage_model::{Error, Result};
 use crate::export::encoder::{Encoder, Encoding, Sink, explain};
 use crate::export::part::{check_parent, lock, with_suffix};
 use crate::export::piece::Piece;
-use crate::export::{Compression, Summary};
+use crate::export::{Compression, Report};
 
 /// Each directory's one file is named this, with its format's ending.
 const STEM: &str = "rows.";
@@ -24,7 +24,7 @@ pub(super) struct Tree {
     file_name: String,
     open: Option<(File, Box<dyn Sink>)>,
     /// Of the files that are finished.
-    pub totals: Summary,
+    pub totals: Report,
 }
 
 impl Tree {
@@ -52,7 +52,7 @@ impl Tree {
             work,
             file_name: format!("{STEM}{}{ending}", encoding.format),
             open: None,
-            totals: Summary::default(),
+            totals: Report::default(),
         })
     }
 
@@ -83,7 +83,7 @@ impl Tree {
         write().map_err(|cause| explain(path.display(), cause))
     }
 
-    pub fn publish(self) -> Result<Summary> {
+    pub fn publish(self) -> Result<Report> {
         let (target, new, old) = (&self.target, self.work.join("new"), self.work.join("old"));
         let rename = || {
             check_replaceable(target, self.force)?;

@@ -15,7 +15,7 @@ use super::encoder::{Encoding, explain};
 use super::estimate::Estimator;
 use super::part::PartFile;
 use super::pump::{Destination, Export};
-use super::{Chunks, Options, Summary};
+use super::{Chunks, Options, Report};
 use crate::cores::joined;
 
 /// What one job encodes at most, unless a single row is larger.
@@ -26,14 +26,14 @@ pub async fn export(
     query: &Query,
     path: impl AsRef<Path>,
     options: &Options,
-) -> Result<Summary> {
+) -> Result<Report> {
     let (path, started) = (path.as_ref(), Instant::now());
     let encoding = options.encoding(Some(path))?;
     let mut export = Export::of(table, query, encoding, options, None)?;
     let identity = export_identity(table, query, export.encoding).await?;
     let part = open(path, identity, options).await?;
     let mark = part.mark();
-    let summary = Summary {
+    let report = Report {
         rows: mark.rows,
         bytes: mark.bytes,
         misfits: mark.misfits,
@@ -43,14 +43,14 @@ pub async fn export(
         elapsed: started.elapsed(),
     };
     if mark.whole {
-        let published = part.publish().map(|()| summary);
+        let published = part.publish().map(|()| report);
         return published.map_err(|cause| explain(part.name(), cause));
     }
     if mark.bytes > 0 {
         export = Export::of(table, query, encoding, options, Some(&mark.cursor))?;
         part.restore(&mut *export.sink)?;
     }
-    export.run(part, summary).await
+    export.run(part, report).await
 }
 
 pub fn export_stream(table: &StoredTable, query: &Query, options: &Options) -> Result<Chunks> {
@@ -75,8 +75,8 @@ impl Export {
         let shown = (options.max_rate.into_iter()).fold(query.clone(), Query::max_rate);
         let rows = cursor.map_or_else(|| table.rows(&shown), |at| table.rows_from(&shown, at))?;
         let (columns, cursor_maker) = (rows.columns().clone(), rows.cursor_maker());
-        let watched = options.meter.clone().filter(|_| query.sort.is_empty());
-        let estimator = watched.map(|meter| Estimator::new(table, query, meter));
+        let watched = options.progress.clone().filter(|_| query.sort.is_empty());
+        let estimator = watched.map(|progress| Estimator::new(table, query, progress));
         let batches = stream::try_unfold((rows, estimator), async |(mut rows, mut estimator)| {
             let Some(batch) = rows.next_stored().await? else {
                 return Result::<_>::Ok(None);
@@ -92,9 +92,9 @@ impl Export {
     }
 
     /// Writes rows that cannot be resumed to `path`, by way of `FILE.part`.
-    pub async fn into_file(self, path: &Path, options: &Options) -> Result<Summary> {
+    pub async fn into_file(self, path: &Path, options: &Options) -> Result<Report> {
         let part = open(path, Identity::new(), &options.clone().resume(false)).await?;
-        self.run(part, Summary::default()).await
+        self.run(part, Report::default()).await
     }
 }
 

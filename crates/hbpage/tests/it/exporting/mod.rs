@@ -10,8 +10,8 @@ use std::time::Duration;
 use futures_util::TryStreamExt;
 use serde_json::json;
 
-use hbpage::export::{Format, Meter, Options, Summary};
-use hbpage::{ErrorKind, Layout, Query, Result, Store, Table, blocking};
+use hbpage::export::{Format, Options, Summary};
+use hbpage::{ErrorKind, Layout, Progress, Query, Result, Store, Table, blocking};
 
 struct Scene {
     directory: tempfile::TempDir,
@@ -72,7 +72,7 @@ async fn until(holds: impl Fn() -> bool) {
 
 #[tokio::test]
 async fn a_dropped_export_had_an_estimate_and_resumes_at_once() {
-    let (scene, meter) = (Scene::new().await, Meter::default());
+    let (scene, meter) = (Scene::new().await, Progress::default());
     tokio::select! {
         ended = scene.export(Options::new().max_rate(5).progress(meter.clone())) => panic!("{ended:?}"),
         () = until(|| meter.time_left().is_some()) => {}
