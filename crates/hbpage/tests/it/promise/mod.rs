@@ -50,7 +50,7 @@ struct Reach {
 
 async fn short_histories_agree_with_the_model(place: Where) {
     // Each change takes another snapshot.
-    let rounds = if place == Where::Snapshot { 3 } else { 12 };
+    let rounds = if place == Where::Snapshot { 4 } else { 12 };
     let reach = play(place, Scale::Small, seeds(place, rounds), 20).await;
     assert!(reach.selective * 3 > reach.queries, "{reach:?}");
     assert!(reach.sorted * 6 > reach.queries, "{reach:?}");
@@ -62,8 +62,7 @@ async fn short_histories_agree_with_the_model(place: Where) {
 }
 
 async fn long_histories_agree_with_the_model(place: Where) {
-    let rounds = if place == Where::Snapshot { 2 } else { 4 };
-    let reach = play(place, Scale::Cut, seeds(place, rounds), 4).await;
+    let reach = play(place, Scale::Cut, seeds(place, 4), 4).await;
     assert!(reach.long * 4 >= reach.queries, "{reach:?}");
     assert!(reach.cut_by_budgets > 0 && reach.sorted > 0, "{reach:?}");
 }

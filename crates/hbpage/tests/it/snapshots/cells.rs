@@ -13,6 +13,8 @@ use crate::promise::seeds;
 use crate::rig::{Taken, Where};
 
 const HOUR: i64 = 3_600_000;
+/// Timestamps lie whole hours before this. It is fixed, since they decide where blocks end.
+const LATEST: i64 = 1_700_000_000_000;
 const FOREVER: i64 = i32::MAX as i64;
 const ENCODINGS: [&str; 5] = ["NONE", "PREFIX", "DIFF", "FAST_DIFF", "ROW_INDEX_V1"];
 /// Those that the servers of every release can write.
@@ -25,9 +27,10 @@ fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 /// Draws what one round writes.
 struct Writer {
     rng: Rng,
-    /// Timestamps lie whole hours before this, so no cell expires during a round.
-    latest: i64,
+    /// A TTL of this plus whole hours ends between two timestamps, so no cell expires during a round.
+    age: i64,
     has_cell_ttls: bool,
+    has_family_ttls: bool,
 }
 
 impl Writer {
@@ -37,7 +40,7 @@ impl Writer {
         format!(
             "{name} VERSIONS={versions} KEEP_DELETED_CELLS={} DATA_BLOCK_ENCODING={encoding} \
              COMPRESSION={} BLOCKSIZE={} COMPRESS_TAGS={} IS_MOB={is_mob} MOB_THRESHOLD=12 \
-             MIN_VERSIONS={} TTL=999999 hfile.index.block.max.size={} \
+             MIN_VERSIONS={} TTL=1700000000 hfile.index.block.max.size={} \
              hfile.index.block.min.entries=2 hbase.hstore.compaction.min=99",
             pick(rng, &["FALSE", "TRUE", "TTL"]),
             pick(rng, &CODECS),
@@ -63,8 +66,7 @@ impl Writer {
             _ => pick(rng, &[0, 1, 1, 1, 8, 20]),
         };
         let value = Vec::from_iter((0..length).map(|_| rng.u8(..3)));
-        Cell::new(row, format!("{family}:{qualifier}"), value)
-            .at(self.latest - rng.i64(0..8) * HOUR)
+        Cell::new(row, format!("{family}:{qualifier}"), value).at(LATEST - rng.i64(0..8) * HOUR)
     }
 
     fn mutate(&mut self, table: &Table, count: usize) {
@@ -79,7 +81,11 @@ impl Writer {
         let mutation = |_| {
             let family = pick(&mut self.rng, &["d", "d", "e"]);
             let cell = self.cell(family);
+            // HBase's own scan can loop forever at an expired marker in the empty qualifier, if a
+            // cell of the next lower type has the same timestamp.
+            let may_loop = self.has_family_ttls && cell.column.len() == 2;
             match self.rng.u8(..14) {
+                0 | 1 if may_loop => (pick(&mut self.rng, &markers[..3]), cell),
                 0 | 1 if cell.row != b"m" => (pick(&mut self.rng, &markers), cell),
                 0 | 1 => (pick(&mut self.rng, &markers[3..]), cell),
                 2 if self.has_cell_ttls => ("ttl", cell.at(9 * HOUR + self.rng.i64(0..200))),
@@ -100,8 +106,8 @@ impl Writer {
                 0 => pick(rng, &["Delete", "DeleteColumn"]),
                 _ => "Put",
             };
-            let ttl =
-                (self.has_cell_ttls && rng.bool()).then(|| rng.i64(0..8) * HOUR + rng.i64(0..40));
+            let ttl = (self.has_cell_ttls && rng.bool())
+                .then(|| self.age + rng.i64(0..8) * HOUR + rng.i64(0..40));
             let tag = ttl.map(|ttl| ttl.to_string()).unwrap_or_default();
             let key = (cell.row.clone(), cell.column.clone(), cell.timestamp, kind);
             cells.insert(key, Stored { kind, cell, tag });
@@ -133,8 +139,9 @@ async fn every_cell_is_what_java_scans() {
     for seed in seeds.clone() {
         let mut writer = Writer {
             rng: Rng::with_seed(seed),
-            latest: jiff::Timestamp::now().as_millisecond() - HOUR / 2,
+            age: jiff::Timestamp::now().as_millisecond() - HOUR / 2 - LATEST,
             has_cell_ttls: seed % 3 == 1,
+            has_family_ttls: seed % 5 != 2,
         };
         let encodings = [seed, seed / 5 + seed + 2].map(|n| ENCODINGS[n as usize % 5]);
         let d = writer.family("d", encodings[0], seed % 2 == 1);
@@ -148,7 +155,12 @@ async fn every_cell_is_what_java_scans() {
         }
         writer.load(&tables[0], 400);
         // A flush leaves out expired cells, so they expire only now.
-        let ttls = [0, 1].map(|_| pick(&mut writer.rng, &[FOREVER, 5 * 3600]).to_string());
+        let ttl = if writer.has_family_ttls {
+            writer.age / 1000 + 5 * 3600
+        } else {
+            FOREVER
+        };
+        let ttls = [ttl, pick(&mut writer.rng, &[FOREVER, ttl])].map(|ttl| ttl.to_string());
         cluster.call("StoreFiles.alter", [tables[0].name(), &ttls[0], &ttls[1]]);
 
         let steps = [
@@ -182,7 +194,7 @@ async fn every_cell_is_what_java_scans() {
             let (store, versions) = (taken.builder().open().unwrap(), table.scan_versions());
             assert!(versions.len() > 300, "{context}");
             assert_reads(&store, table.name(), &versions, &context).await;
-            assert_written_since(&store, table.name(), &versions, writer.latest - 2 * HOUR).await;
+            assert_written_since(&store, table.name(), &versions, LATEST - 2 * HOUR).await;
             names.extend(kinds_of_files(&taken));
             sides.push((store, versions, taken));
         }
