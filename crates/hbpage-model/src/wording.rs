@@ -46,9 +46,15 @@ impl Interface {
     }
 }
 
+const OPENING: &str = "<option:";
+
+/// Escapes what in a user's text would be taken for a placeholder.
+pub(crate) fn as_text(text: &str) -> String {
+    text.replace(OPENING, r"\x3Coption:")
+}
+
 /// Each stretch of plain text, with the option that follows it.
 pub(crate) fn pieces(message: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
-    const OPENING: &str = "<option:";
     let is_name = |c: char| c.is_ascii_lowercase() || matches!(c, '_' | ' ');
     let mut rest = Some(message);
     std::iter::from_fn(move || {
@@ -76,4 +82,11 @@ fn each_interface_names_options_its_own_way_and_other_text_stays() {
         let expected = format!("{from}{others}{quote} or <option:max_rate");
         assert_eq!(interface.word(message), expected);
     }
+}
+
+#[test]
+fn a_quoted_value_is_never_taken_for_an_option() {
+    let error = crate::Error::request(crate::value::quote("<option:force>"));
+    assert_eq!(error.with_flags().message(), r"`\x3Coption:force>`");
+    assert_eq!(error.options().count(), 0);
 }

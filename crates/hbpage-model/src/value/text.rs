@@ -63,7 +63,7 @@ pub(crate) fn write_escaped_with(bytes: &[u8], also: &[u8], out: &mut Vec<u8>) {
 
 const QUOTED_LENGTH: usize = 60;
 
-/// Outside text for a message: short, and without control characters.
+/// Outside text for a message: short, and without control characters or placeholders.
 pub fn quote(text: &str) -> String {
     let mut chars = text.chars();
     let mut shown = String::new();
@@ -75,7 +75,7 @@ pub fn quote(text: &str) -> String {
         }
     }
     let more = if chars.next().is_some() { "..." } else { "" };
-    format!("`{shown}{more}`")
+    format!("`{}{more}`", crate::wording::as_text(&shown))
 }
 
 /// Stored bytes for a message.
