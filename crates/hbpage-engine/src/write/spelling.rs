@@ -229,7 +229,7 @@ fn unpad(layout: &Layout, object: &mut Object<'_>, stored: Option<&Row>) {
     }
 }
 
-/// Does for the cells of a load's batch what [`unpad`] does for a record.
+/// Does for the cells of a load's batch what `unpad` does for a record.
 pub async fn unpad_cells(writer: Writer<'_>, batch: &mut [Numbered]) -> Result<()> {
     let layout = writer.layout;
     for (index, field) in layout.fields().iter().enumerate() {
