@@ -21,11 +21,4 @@ pub mod sort;
 mod table;
 pub mod write;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use table::StoredTable;
-
-/// A panic fails its own request, so it need not poison the lock for others.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use hbpage_common::Result;
 
@@ -33,7 +33,7 @@ impl<K: Copy + Eq + Hash, V> Cache<K, V> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Halves<K, V>> {
-        self.halves.lock().unwrap_or_else(PoisonError::into_inner)
+        hbpage_common::lock(&self.halves)
     }
 
     pub fn has(&self, key: &K) -> bool {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hbpage_common::Result;
 
@@ -81,7 +81,7 @@ impl Snapshot {
 
     /// The file and its number.
     pub(crate) fn mob_file(&self, path: &str) -> Result<(usize, Arc<HFile>)> {
-        let mut ids = self.mob_ids.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut ids = hbpage_common::lock(&self.mob_ids);
         let unused = usize::MAX - ids.len();
         let id = *ids.entry(path.into()).or_insert(unused);
         drop(ids);

@@ -7,7 +7,7 @@ use hbpage_model::layout::FieldSource;
 use hbpage_model::query::{Conditions, Subject};
 use hbpage_model::raw::cell_key::{CellKeyFormat, CellRow, CellSelection};
 use hbpage_model::raw::{CellTest, KeyRange, RangeSet};
-use hbpage_model::{Progress, Query, Result, escape_bytes};
+use hbpage_model::{Progress, Query, Result, escape_bytes, setters};
 use hbpage_store::backend::{Read, Selection};
 use serde::Serialize;
 
@@ -29,22 +29,15 @@ impl Options {
         Self::default()
     }
 
-    /// Only counts what would be deleted.
-    pub fn dry_run(mut self, dry_run: bool) -> Self {
-        self.dry_run = dry_run;
-        self
-    }
+    setters! {
+        /// Only counts what would be deleted.
+        fn dry_run(dry_run: bool) => dry_run = dry_run;
 
-    /// Allows a query with no condition, which deletes every row.
-    pub fn all(mut self, all: bool) -> Self {
-        self.all = all;
-        self
-    }
+        /// Allows a query with no condition, which deletes every row.
+        fn all(all: bool) => all = all;
 
-    /// Keeps `progress` up to date while the deletion runs.
-    pub fn progress(mut self, progress: Progress) -> Self {
-        self.progress = progress;
-        self
+        /// Keeps `progress` up to date while the deletion runs.
+        fn progress(progress: Progress) => progress = progress;
     }
 }
 

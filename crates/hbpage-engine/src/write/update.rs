@@ -7,7 +7,7 @@ use crate::write::names::{Slot, in_field};
 use crate::write::{Matches, Names, Naming, Numbered, RecordRules, Session, Writer, check_query};
 use hbpage_model::layout::FieldSource;
 use hbpage_model::raw::{Column, RowWrite, StoredRow};
-use hbpage_model::{Error, ErrorKind, Layout, Progress, Query, Result};
+use hbpage_model::{Error, ErrorKind, Layout, Progress, Query, Result, setters};
 
 /// Allows for error in reading the store's clock.
 const CLOCK_MARGIN_MILLIS: i64 = 1000;
@@ -41,22 +41,15 @@ impl Options {
         self
     }
 
-    /// Only counts what would be changed.
-    pub fn dry_run(mut self, dry_run: bool) -> Self {
-        self.dry_run = dry_run;
-        self
-    }
+    setters! {
+        /// Only counts what would be changed.
+        fn dry_run(dry_run: bool) => dry_run = dry_run;
 
-    /// Allows a query with no condition, which changes every row.
-    pub fn all(mut self, all: bool) -> Self {
-        self.all = all;
-        self
-    }
+        /// Allows a query with no condition, which changes every row.
+        fn all(all: bool) => all = all;
 
-    /// Keeps `progress` up to date while the update runs.
-    pub fn progress(mut self, progress: Progress) -> Self {
-        self.progress = progress;
-        self
+        /// Keeps `progress` up to date while the update runs.
+        fn progress(progress: Progress) => progress = progress;
     }
 }
 

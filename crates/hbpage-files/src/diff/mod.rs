@@ -5,14 +5,14 @@ mod pairing;
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 use hbpage_engine::StoredTable;
 use hbpage_model::raw::StoredRow;
 use hbpage_model::row::CHANGE;
-use hbpage_model::{Columns, Error, Progress, Query, Result, Row};
+use hbpage_model::{Columns, Error, Progress, Query, Result, Row, lock};
 
 use self::pairing::Pairing;
 use crate::export::{Chunks, Export, Options, Report};
@@ -79,7 +79,7 @@ impl Diff {
 
     /// What the latest read has found so far.
     pub fn counts(&self) -> Counts {
-        *self.counts.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.counts)
     }
 
     /// The rows that differ. An error is the last item.
@@ -141,7 +141,7 @@ impl Diff {
             stream::try_unfold(state, async |(mut pairing, counts, meter)| {
                 let rows = pairing.next().await?;
                 pairing.counts.withheld = meter.withheld();
-                *counts.lock().unwrap_or_else(PoisonError::into_inner) = pairing.counts;
+                *lock(&counts) = pairing.counts;
                 Ok(rows.map(|rows| (rows, (pairing, counts, meter))))
             })
         });

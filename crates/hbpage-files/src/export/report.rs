@@ -1,9 +1,9 @@
 //! What an export has done, while it runs and when it ends.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use hbpage_model::Progress;
+use hbpage_model::{Progress, lock};
 
 /// What an export has written.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,7 +46,7 @@ impl LiveReport {
     }
 
     pub fn update<T>(&self, change: impl FnOnce(&mut Report) -> T) -> T {
-        let mut report = self.report.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut report = lock(&self.report);
         let outcome = change(&mut report);
         (self.progress).set_output(report.rows - report.resumed_rows, report.bytes);
         outcome

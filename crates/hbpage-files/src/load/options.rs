@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hbpage_engine::write::RecordRules;
-use hbpage_model::{Error, Interface, Progress, Result};
+use hbpage_model::{Error, Interface, Progress, Result, setters};
 
 use super::DecimalMark;
 
@@ -55,47 +55,60 @@ impl Options {
         Self::default()
     }
 
-    /// Sets the format. By default, input that opens with a JSON object is JSON Lines.
-    pub fn format(mut self, format: Format) -> Self {
-        self.format = Some(format);
-        self
-    }
+    setters! {
+        /// Sets the format. By default, input that opens with a JSON object is JSON Lines.
+        fn format(format: Format) => format = Some(format);
 
-    /// Reads text in this encoding, such as `gbk`, unless a byte order mark names another.
-    pub fn encoding(mut self, label: impl Into<String>) -> Self {
-        self.encoding = Some(label.into());
-        self
-    }
+        /// Reads text in this encoding, such as `gbk`, unless a byte order mark names another.
+        fn encoding(label: impl Into<String>) => encoding = Some(label.into());
 
-    /// Says how the input spells fractions. By default, a number that could be read two ways is refused.
-    pub fn decimal_mark(mut self, mark: DecimalMark) -> Self {
-        self.rules.decimal_mark = Some(mark);
-        self
-    }
+        /// Says how the input spells fractions. By default, a number that could be read two ways is refused.
+        fn decimal_mark(mark: DecimalMark) => rules.decimal_mark = Some(mark);
 
-    /// Says that the input has no header, and that these are its columns. `-` passes one over.
-    pub fn columns(mut self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        self.columns = Some(names.into_iter().map(Into::into).collect());
-        self
-    }
+        /// Says that the input has no header, and that these are its columns. `-` passes one over.
+        fn columns(names: impl IntoIterator<Item: Into<String>>)
+            => columns = Some(names.into_iter().map(Into::into).collect());
 
-    /// Sets what stands between cells, in place of what the first line suggests. Hive's is `'\x01'`.
-    pub fn delimiter(mut self, delimiter: char) -> Self {
-        self.delimiter = Some(delimiter);
-        self
-    }
+        /// Sets what stands between cells, in place of what the first line suggests. Hive's is `'\x01'`.
+        fn delimiter(delimiter: char) => delimiter = Some(delimiter);
 
-    /// Sets the ASCII character that encloses a cell, `"` by default. With `None`, quotes are text.
-    pub fn quote(mut self, quote: Option<char>) -> Self {
-        self.quote = Some(quote);
-        self
-    }
+        /// Sets the ASCII character that encloses a cell, `"` by default. With `None`, quotes are text.
+        fn quote(quote: Option<char>) => quote = Some(quote);
 
-    /// Sets the ASCII character that makes the next one text: in quoted cells as Spark writes them
-    /// or, with no quotes, as Hive does.
-    pub fn escape(mut self, escape: char) -> Self {
-        self.escape = Some(escape);
-        self
+        /// Sets the ASCII character that makes the next one text: in quoted cells as Spark writes them
+        /// or, with no quotes, as Hive does.
+        fn escape(escape: char) => escape = Some(escape);
+
+        /// Leaves a stored column as it is where a record has a null. By default it is deleted.
+        fn merge(merge: bool) => rules.merge = merge;
+
+        /// Deletes the stored column of a field that a record does not mention. By default it stays.
+        fn replace(replace: bool) => rules.replace = replace;
+
+        /// Makes a new table with this many regions, cut so as to share the input's keys evenly.
+        ///
+        /// The input is then read twice, and a stream is first copied to a temporary file.
+        fn regions(regions: usize) => regions = Some(regions);
+
+        /// Sets how many batches may be on their way to the store at once.
+        fn jobs(jobs: usize) => jobs = Some(jobs);
+
+        /// Passes over columns and members that name no field, in silence.
+        ///
+        /// By default they bring a warning, or an error if a field is missing too, since that looks like a misspelling.
+        fn ignore_extra(ignore: bool) => rules.ignore_extra = ignore;
+
+        /// Carries on past bad records, and copies them, under the input's header, to a new file.
+        ///
+        /// Text that is not UTF-8 still ends the load, unless [`encoding`](Self::encoding) is set.
+        fn skip_bad(path: impl Into<PathBuf>) => skip_bad = Some(path.into());
+
+        /// Calls `tell` with the line and fault of each record that [`skip_bad`](Self::skip_bad) sets aside.
+        fn on_refused(tell: impl Fn(&Error) + Send + Sync + 'static)
+            => on_refused = Some(OnRefused(Arc::new(tell)));
+
+        /// Keeps `progress` up to date while the load runs.
+        fn progress(progress: Progress) => progress = progress;
     }
 
     /// Takes an unquoted cell with this text as null. Each call adds a spelling.
@@ -107,60 +120,6 @@ impl Options {
     /// Gives a field the same value in every record, spelled as in a quoted cell.
     pub fn set(mut self, field: impl Into<String>, value: impl Into<String>) -> Self {
         self.rules.fixed.push((field.into(), value.into()));
-        self
-    }
-
-    /// Leaves a stored column as it is where a record has a null. By default it is deleted.
-    pub fn merge(mut self, merge: bool) -> Self {
-        self.rules.merge = merge;
-        self
-    }
-
-    /// Deletes the stored column of a field that a record does not mention. By default it stays.
-    pub fn replace(mut self, replace: bool) -> Self {
-        self.rules.replace = replace;
-        self
-    }
-
-    /// Makes a new table with this many regions, cut so as to share the input's keys evenly.
-    ///
-    /// The input is then read twice, and a stream is first copied to a temporary file.
-    pub fn regions(mut self, regions: usize) -> Self {
-        self.regions = Some(regions);
-        self
-    }
-
-    /// Sets how many batches may be on their way to the store at once.
-    pub fn jobs(mut self, jobs: usize) -> Self {
-        self.jobs = Some(jobs);
-        self
-    }
-
-    /// Passes over columns and members that name no field, in silence.
-    ///
-    /// By default they bring a warning, or an error if a field is missing too, since that looks like a misspelling.
-    pub fn ignore_extra(mut self, ignore: bool) -> Self {
-        self.rules.ignore_extra = ignore;
-        self
-    }
-
-    /// Carries on past bad records, and copies them, under the input's header, to a new file.
-    ///
-    /// Text that is not UTF-8 still ends the load, unless [`encoding`](Self::encoding) is set.
-    pub fn skip_bad(mut self, path: impl Into<PathBuf>) -> Self {
-        self.skip_bad = Some(path.into());
-        self
-    }
-
-    /// Calls `tell` with the line and fault of each record that [`skip_bad`](Self::skip_bad) sets aside.
-    pub fn on_refused(mut self, tell: impl Fn(&Error) + Send + Sync + 'static) -> Self {
-        self.on_refused = Some(OnRefused(Arc::new(tell)));
-        self
-    }
-
-    /// Keeps `progress` up to date while the load runs.
-    pub fn progress(mut self, progress: Progress) -> Self {
-        self.progress = progress;
         self
     }
 

@@ -4,7 +4,7 @@
 //! since it only matters to a scan that ends at some time.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use hbpage_common::{Cell, Error, Result};
 
@@ -224,7 +224,7 @@ pub(crate) struct Depths(Mutex<BTreeMap<Version, i64>>);
 
 impl Depths {
     fn lock(&self) -> MutexGuard<'_, BTreeMap<Version, i64>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        hbpage_common::lock(&self.0)
     }
 
     fn note(&self, version: Version, depth: i64) {

@@ -22,11 +22,6 @@ pub(crate) fn split_direction(text: &str) -> Result<(&str, bool), &str> {
 }
 
 impl Layout {
-    /// The names under `[indexes]`, in the file's order.
-    pub fn index_names(&self) -> impl Iterator<Item = &str> {
-        self.indexes().iter().map(|index| index.name.as_str())
-    }
-
     /// The table that holds the indexes and the shared page map.
     pub fn index_table(&self) -> String {
         let named = self.shape.index_table.as_deref();

@@ -8,15 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join3;
-use hbpage_model::Result;
 use hbpage_model::plan::KeyGuard;
 use hbpage_model::raw::KeyRange;
+use hbpage_model::{Result, lock};
 use hbpage_store::changes::Cause;
 
 use super::PageMap;
 use super::file::MapFile;
 use super::refresh::SelectedKeys;
-use crate::locked;
 use crate::page::digest;
 use crate::scan::Source;
 
@@ -95,11 +94,11 @@ impl MapCache {
 
     /// Whether this index table had no shared page map a moment ago.
     pub fn lacks_shared_map(&self, table: &str) -> bool {
-        (locked(&self.unshared).get(table)).is_some_and(|noted| noted.elapsed() < LOOK_AGAIN)
+        (lock(&self.unshared).get(table)).is_some_and(|noted| noted.elapsed() < LOOK_AGAIN)
     }
 
     pub fn note_shared_map(&self, table: &Arc<str>, is_there: bool) {
-        let mut unshared = locked(&self.unshared);
+        let mut unshared = lock(&self.unshared);
         unshared.retain(|known, noted| known != table && noted.elapsed() < LOOK_AGAIN);
         unshared.extend((!is_there).then(|| (table.clone(), Instant::now())));
     }
@@ -149,7 +148,7 @@ impl MapCache {
             let map = PageMap::new(kept.selected.clone(), self.stride, 0);
             (MapSlot::new(Some(kept), map), Instant::now())
         };
-        let mut slots = locked(&self.slots);
+        let mut slots = lock(&self.slots);
         let (slot, used) = slots.entry(id).or_insert_with(new_slot);
         *used = Instant::now();
         let slot = slot.clone();
@@ -173,7 +172,7 @@ impl MapCache {
 
 impl Kept {
     fn posted(&self) -> MutexGuard<'_, Posted> {
-        locked(&self.posted)
+        lock(&self.posted)
     }
 
     /// The other maps in memory that count some of the same keys under the same conditions.
@@ -181,7 +180,7 @@ impl Kept {
         let Some(slots) = self.all_slots.upgrade() else {
             return HashMap::new();
         };
-        let slots = locked(&slots);
+        let slots = lock(&slots);
         (slots.values().filter_map(|(slot, _)| slot.kept.as_ref()))
             .filter(|other| other.family == self.family && other.id != self.id)
             .filter(|other| other.selected.overlaps(&self.selected))

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::try_join_all;
 use hbpage_model::plan::{AccessPath, Lane, Plan};
 use hbpage_model::raw::{Density, Filter, KeyRange, Logic, Projection, RangeSet, StoredRow};
-use hbpage_model::{Error, ErrorKind, Progress, Query, Result};
+use hbpage_model::{Error, ErrorKind, Progress, Query, Result, lock};
 use hbpage_store::backend::{Backend, Batch, Read, Selection};
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -17,7 +17,6 @@ use super::gap::{Gap, Span};
 use super::seek::Seeker;
 use super::survey::Survey;
 use crate::index::read::{Freshness, Indexed};
-use crate::locked;
 
 const LONG_JOBS: usize = 8;
 const PAGE_JOBS: usize = 64;
@@ -150,7 +149,7 @@ impl Source {
 
     /// While one is set, every read surveys its rows first.
     pub(crate) fn survey(&self) -> MutexGuard<'_, Option<Arc<Survey>>> {
-        locked(&self.survey)
+        lock(&self.survey)
     }
 
     /// Whether what this user sees can change with no trace in the table, so that nothing that was
@@ -266,7 +265,7 @@ impl Source {
             self.progress
                 .withhold(guard.is_secret, || guard.warning(layout, &withheld[0]));
             let (low, high) = (Gap::past(lane, first, true), Gap::past(lane, last, false));
-            let mut spans = locked(&self.withheld);
+            let mut spans = lock(&self.withheld);
             spans.push(Span { low, high });
         }
         Ok(())
@@ -274,7 +273,7 @@ impl Source {
 
     /// Spans that hold all the rows that were withheld since the last call.
     pub(crate) fn take_withheld(&self) -> Vec<Span> {
-        std::mem::take(&mut locked(&self.withheld))
+        std::mem::take(&mut lock(&self.withheld))
     }
 
     pub async fn splits(&self) -> Result<&[Vec<u8>]> {
