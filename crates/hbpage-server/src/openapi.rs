@@ -85,10 +85,15 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
         }});
     } else {
         parameters.extend(Parameter::all_of(route).map(|parameter| {
-            json!({
+            let mut described = json!({
                 "name": parameter.name, "in": "query", "required": parameter.is_required(),
                 "description": description(&parameter), "schema": schema(&parameter),
-            })
+            });
+            // A bare `?reverse` is true.
+            if matches!(parameter.form, Form::Flag | Form::Switch) {
+                described["allowEmptyValue"] = true.into();
+            }
+            described
         }));
     }
     match route {
