@@ -47,6 +47,19 @@ async fn loading(table: hbpage::Table, orders: Vec<Order>) -> hbpage::Result<()>
     Ok(())
 }
 
+#[rustfmt::skip]
+#[expect(dead_code)]
+async fn diff(store: hbpage::Store, layout: hbpage::Layout, query: hbpage::Query) -> hbpage::Result<()> {
+    use hbpage::export;
+
+    let old = store.snapshot("monday")?.table(layout.clone());
+    let new = store.snapshot("tuesday")?.table(layout);
+    let diff = new.diff(&old, &query)?;
+    diff.export("changes.parquet", &export::Options::new()).await?;
+    println!("{} rows were removed", diff.counts().removed);
+    Ok(())
+}
+
 #[test]
 fn every_rust_block_is_in_this_file() {
     let unindented = |code: &str| Vec::from_iter(code.lines().map(str::trim)).join("\n");
@@ -63,5 +76,5 @@ fn every_rust_block_is_in_this_file() {
             }
         }
     }
-    assert_eq!(blocks, 3);
+    assert_eq!(blocks, 4);
 }
