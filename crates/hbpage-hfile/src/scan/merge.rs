@@ -115,9 +115,11 @@ impl<'s> Merge<'_, 's> {
             if qualifier != self.seen.qualifier {
                 if qualifier < &self.seen.qualifier[..] {
                     return Err(cursor.path.file.error(OUT_OF_ORDER).into());
-                } else if qualifier < &self.rules.first_qualifier[..] {
-                    let rules = self.rules;
-                    self.enter_column(&rules.first_qualifier);
+                }
+                // With AVX-512, comparing with an empty vector is very slow.
+                let first = &self.rules.first_qualifier[..];
+                if !first.is_empty() && qualifier < first {
+                    self.enter_column(first);
                     self.seek(i64::MAX)?;
                     continue;
                 }

@@ -56,7 +56,8 @@ impl KeyRange {
     }
 
     pub fn contains(&self, key: &[u8]) -> bool {
-        self.start.as_slice() <= key && self.ends_after(key)
+        // An empty vector points to no memory, and with AVX-512, comparing it is very slow.
+        (self.start.is_empty() || self.start.as_slice() <= key) && self.ends_after(key)
     }
 
     pub fn covers(&self, other: &Self) -> bool {
