@@ -162,6 +162,8 @@ start() {
   done
 
   need java
+  # The classes that start 0.94 are built for this machine's Java.
+  [[ $version != 0.94.* ]] || server_java='java'
   client_jars=$(hbase_jars "$client_version")
   [[ $version == 0.94.* ]] || server_jars=$(hbase_jars "$version")
   node_classes=$(server_classes)
