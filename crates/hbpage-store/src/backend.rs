@@ -7,7 +7,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use hbpage_model::raw::cell_key::{self, CellSelection};
-use hbpage_model::raw::{Filter, KeyRange, Projection, RangeSet, StoredRow};
+use hbpage_model::raw::{Filter, KeyRange, KeyTest, Projection, RangeSet, StoredRow};
 use hbpage_model::{Error, Progress, Result};
 
 use crate::changes::ChangeLog;
@@ -60,6 +60,8 @@ pub struct Read {
     pub max_bytes: usize,
     /// The store may pass this many rows without sending them.
     pub skip: u32,
+    /// Skipping ends before the first key that passes this. See [`Backend::can_end_skipping`].
+    pub skip_until: Option<KeyTest>,
     /// Only cells of this timestamp or later are seen.
     pub since: Option<i64>,
     pub cache_blocks: bool,
@@ -79,6 +81,7 @@ impl Read {
             limit: 1024,
             max_bytes: 8 << 20,
             skip: 0,
+            skip_until: None,
             since: None,
             cache_blocks: true,
             deadline: None,
@@ -156,6 +159,11 @@ pub trait Backend: Send + Sync {
     /// Whether a read with `skip` is, for now, the quicker way to pass rows.
     fn gains_from_skipping(&self) -> bool {
         true
+    }
+
+    /// Whether reads of whole rows heed `skip_until`.
+    fn can_end_skipping(&self) -> bool {
+        false
     }
 
     /// Sorted keys at which work is best divided. A stale answer costs only speed.

@@ -1,6 +1,6 @@
 //! Makes a batch of the rows that a store finds in its own files, where no server filters them.
 
-use hbpage_model::raw::{Cell, CellTest, Filter, Projection, RowsBuilder, bare_row, placeholder};
+use hbpage_model::raw::{Cell, CellTest, Filter, KeyTest, Projection, RowsBuilder, placeholder};
 use hbpage_model::{Error, ErrorKind, Result};
 
 use crate::backend::{Batch, Read};
@@ -44,8 +44,22 @@ impl<'a> Gatherer<'a> {
     }
 
     #[inline]
-    pub fn accepts_key(&self, key: &[u8]) -> bool {
-        !self.tests_keys || self.filter.accepts_key(key)
+    pub fn accepts_key(&mut self, key: &[u8]) -> bool {
+        let is_accepted = !self.tests_keys || self.filter.accepts_key(key);
+        let ends_skipping = |test: &KeyTest| self.skipped < self.may_skip && test.accepts(key);
+        if is_accepted && self.read.skip_until.as_ref().is_some_and(ends_skipping) {
+            self.may_skip = 0;
+            self.send_last_skipped();
+        }
+        is_accepted
+    }
+
+    /// A batch that skips rows still has a row, whose key tells where the count stands.
+    fn send_last_skipped(&mut self) {
+        if self.skipped > 0 && (self.built.push(&self.last_skipped, placeholder(0))).is_some() {
+            self.built.keep_row();
+            self.skipped -= 1;
+        }
     }
 
     /// Notes that the row has this cell, and says whether to [`add`](Self::add) it.
@@ -109,16 +123,13 @@ impl<'a> Gatherer<'a> {
         self.built.rows() >= self.read.limit || self.built.size() >= self.read.max_bytes
     }
 
-    /// A batch that skips rows still has its last one, whose key tells where the count stands.
-    pub fn finish(self) -> Batch {
-        let (mut rows, mut skipped) = (self.built.finish(), self.skipped);
-        if rows.is_empty() && skipped > 0 {
-            rows.extend(bare_row(&self.last_skipped, 0));
-            skipped -= rows.len() as u64;
+    pub fn finish(mut self) -> Batch {
+        if self.built.rows() == 0 {
+            self.send_last_skipped();
         }
         Batch {
-            skipped,
-            rows,
+            skipped: self.skipped,
+            rows: self.built.finish(),
             rest: None,
         }
     }

@@ -341,6 +341,7 @@ impl Sweep {
             limit,
             max_bytes: pace.piece_bytes,
             skip: 0,
+            skip_until: None,
             since: None,
             cache_blocks: pace.ahead == 0,
             deadline: source.deadline,

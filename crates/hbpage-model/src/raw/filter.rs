@@ -86,6 +86,12 @@ pub struct KeyTest {
 }
 
 impl KeyTest {
+    pub fn accepts(&self, key: &[u8]) -> bool {
+        follow(&self.path, key).is_some_and(|rest| self.rest.accepts(rest))
+    }
+}
+
+impl KeyTest {
     pub fn of_length(length: usize) -> Logic<Self> {
         Logic::Leaf(Self {
             path: Vec::new(),
@@ -164,9 +170,7 @@ impl Filter {
     }
 
     pub fn accepts_key(&self, key: &[u8]) -> bool {
-        let passes =
-            |test: &KeyTest| follow(&test.path, key).is_some_and(|rest| test.rest.accepts(rest));
-        self.accepts_length(key) && self.key.holds(&passes)
+        self.accepts_length(key) && self.key.holds(&|test: &KeyTest| test.accepts(key))
     }
 
     pub fn accepts_cells(&self, row: &StoredRow) -> bool {

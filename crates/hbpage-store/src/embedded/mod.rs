@@ -78,6 +78,10 @@ impl Backend for Embedded {
         self.run(move |file| Ok(file.entry(&table)?.splits))
     }
 
+    fn can_end_skipping(&self) -> bool {
+        true
+    }
+
     fn identity(&self) -> BoxFuture<'_, Result<String>> {
         self.run(|file| Ok(format!("embedded {}", file.header("id")?)))
     }

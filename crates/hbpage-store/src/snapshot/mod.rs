@@ -124,6 +124,10 @@ impl Backend for Snapshot {
         })
     }
 
+    fn can_end_skipping(&self) -> bool {
+        true
+    }
+
     fn never_changes(&self) -> bool {
         true
     }

@@ -224,11 +224,17 @@ impl Source {
                     && plan.guard.unusual_keys(&plan.layout).is_some())
     }
 
-    /// Whether the store shows that the guard would stop no row of a read, so that it may skip some.
-    async fn has_usual_keys(&self, selection: &Selection, read: &Read) -> Result<bool> {
+    /// Keeps a read from skipping a row that the guard might stop.
+    async fn skip_only_usual_keys(&self, selection: &Selection, read: &mut Read) -> Result<()> {
         let Some(unusual) = self.plan.guard.unusual_keys(&self.plan.layout) else {
-            return Ok(false);
+            read.skip = 0;
+            return Ok(());
         };
+        if self.backend.can_end_skipping() && !selection.cuts_rows() {
+            read.skip_until = Some(unusual.clone());
+            return Ok(());
+        }
+        // Any other store is first asked whether it has such a row.
         let mut filter = Filter::clone(&selection.filter);
         filter.key = Logic::all([filter.key, Logic::Leaf(unusual.clone())]);
         let selection = Selection {
@@ -244,7 +250,10 @@ impl Source {
         let rest = found
             .rest
             .and_then(|rest| selection.ranges.hull_within(&rest));
-        Ok(found.rows.is_empty() && rest.is_none())
+        if !found.rows.is_empty() || rest.is_some() {
+            read.skip = 0;
+        }
+        Ok(())
     }
 
     /// Whether many of the rows that the store sends for `lane` may be dropped.
@@ -346,11 +355,8 @@ impl Source {
         read.projection = read.projection.union(&self.tested[lane]);
         let (selection, lane) = (&self.selections[lane], &self.plan.lanes[lane]);
         read.cache_blocks = self.cache_blocks.unwrap_or(read.cache_blocks);
-        if read.skip > 0
-            && !self.plan.guard.is_idle()
-            && !self.has_usual_keys(selection, &read).await?
-        {
-            read.skip = 0;
+        if read.skip > 0 && !self.plan.guard.is_idle() {
+            self.skip_only_usual_keys(selection, &mut read).await?;
         }
         let (path, backend) = (&self.plan.access, &*self.backend);
         let narrowed = match self.indexed.narrow(self, &read).await? {

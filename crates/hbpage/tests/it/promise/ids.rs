@@ -12,9 +12,13 @@ use hbpage_testbed::{Cluster, Proxy};
 
 use super::seeds;
 use super::world::pick;
-use crate::rig::{Rig, Where, bare_rows, keys, on_both_stores, row};
+use crate::rig::{Rig, Where, bare_rows, keys, on_both_stores, on_every_store, row};
+
+const NUMBERED: &str =
+    "key = '{user}_{n}'\n[fields]\nuser = { type = 'text' }\nn = { type = 'int', width = 6 }";
 
 on_both_stores!(an_id_gets_only_its_own_rows);
+on_every_store!(a_long_count_passes_no_row_of_a_longer_id);
 
 const USERS: [&str; 3] = ["a", "ab", "b"];
 
@@ -222,6 +226,28 @@ async fn ask(table: &Table, model: &Model, context: &str, rng: &mut Rng) -> &'st
     if withheld { "withholds" } else { "is whole" }
 }
 
+async fn a_long_count_passes_no_row_of_a_longer_id(place: Where) {
+    let rig = Rig::unsplit(place).await;
+    let key = |number: u64| format!("a_{number:06}");
+    let longer = [0, 9_000, 9_001, 25_000, 29_999].map(|number| key(number) + "_000001");
+    rig.seed(&bare_rows((0..30_000).map(key).chain(longer)))
+        .await;
+    let table = rig.table(NUMBERED);
+    let query = Query::new().eq("user", "a");
+    let count = table.count(&query).await.unwrap();
+    assert_eq!((count.rows, count.withheld), (30_000, true));
+    assert!(count.stats.rows_scanned < 45_000, "{:?}", count.stats);
+    for query in [query.clone(), query.max_age(Duration::from_secs(60))] {
+        for offset in [9_001, 24_999, 29_999] {
+            let page = table.page(&query, At::Offset(offset)).await.unwrap();
+            assert_eq!(keys(&page)[0], key(offset));
+            let back = query.clone().reverse(true);
+            let page = table.page(&back, At::Offset(offset)).await.unwrap();
+            assert_eq!(keys(&page)[0], key(29_999 - offset));
+        }
+    }
+}
+
 /// Servers skip rows only over a slow link, and must not count those of a longer id.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs HBase"]
@@ -234,9 +260,7 @@ async fn rows_skipped_on_the_server_are_the_ids_own() {
     proxy.set_rate(2 << 20);
     // This changes nothing, and counts the scans that skip.
     let skipping_scans = proxy.rewrite(b"PageFilter", b"PageFilter");
-    let layout =
-        "key = '{user}_{n}'\n[fields]\nuser = { type = 'text' }\nn = { type = 'int', width = 6 }";
-    let table = rig.through(&proxy).table(rig.layout(layout));
+    let table = rig.through(&proxy).table(rig.layout(NUMBERED));
     let query = Query::new().eq("user", "a");
     let count = table.count(&query).await.unwrap();
     assert_eq!((count.rows, count.withheld), (70_000, true));
