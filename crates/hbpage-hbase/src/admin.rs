@@ -33,11 +33,13 @@ impl Client {
     ) -> Result<bool> {
         let (cluster, table) = (&self.cluster, table_name(table)?);
         check_creation(table, families, splits)?;
+        // Without this setting, HBase 0.94 keeps three versions, and HBase 1 fails.
+        let one_version = [("VERSIONS", "1".into())];
         let creation = Change::CreateTable {
             name: table,
             families: &sorted_set(families),
             splits: &sorted_set(splits),
-            settings,
+            settings: &[&one_version, settings].concat(),
         };
         let mut retry = cluster.retry("create", table);
         retry.run(|by| cluster.check_name(table, by)).await?;

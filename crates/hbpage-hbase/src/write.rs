@@ -25,6 +25,8 @@ const NOW: i64 = i64::MAX;
 /// A throttle's wait is for a request of the size that it refused, which may be more than the quota
 /// ever allows. Where nothing gets through and the wait is longer than this, a smaller one goes now.
 const LONG_WAIT: Duration = Duration::from_secs(5);
+/// A server may round a short wait down to none, and would then be asked without a pause.
+const LEAST_WAIT: Duration = Duration::from_millis(10);
 
 /// A change to one row, which is applied atomically.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,7 +211,7 @@ impl Client {
                     size = size.max(written / 2);
                     retry = cluster.retry("write to", table);
                     match Instant::now() + wait < retry.deadline() {
-                        true => sleep(wait).await,
+                        true => sleep(wait.max(LEAST_WAIT)).await,
                         false => retry.pause(fault).await?,
                     }
                 }

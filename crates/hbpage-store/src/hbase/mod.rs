@@ -273,12 +273,9 @@ impl Admin for HBase {
         splits: &'a [Vec<u8>],
         settings: &'a [(&'a str, String)],
     ) -> BoxFuture<'a, Result<bool>> {
-        Box::pin(async move {
-            // HBase 0.94 would keep three.
-            let one_version = [(super::VERSIONS, "1".into())];
-            let settings = [&one_version, settings].concat();
-            Ok((self.client.create_table(table, families, splits, &settings)).await?)
-        })
+        Box::pin(
+            async move { Ok((self.client.create_table(table, families, splits, settings)).await?) },
+        )
     }
 
     fn drop_table<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>> {
