@@ -214,11 +214,21 @@ class Query:
         """Every row, as an Arrow table."""
         return _optional("pyarrow").table(self._all_batches())
 
-    def to_pandas(self) -> pandas.DataFrame:
-        """Every row, as a pandas data frame. Ints and bools are of the types that can hold a null."""
+    def to_pandas(self, *, decimals_as_floats: bool = False) -> pandas.DataFrame:
+        """Every row, as a pandas data frame. Ints and bools are of the types that can hold a null.
+
+        Decimals are exact `Decimal` objects, on which `quantile` and `nlargest` fail.
+        `decimals_as_floats` rounds each to the nearest float.
+        """
         pd, pa = _optional("pandas"), _optional("pyarrow")
+        table = self.to_arrow()
+        for position, field in enumerate(table.schema):
+            if decimals_as_floats and pa.types.is_decimal(field.type):
+                # Arrow's direct cast can miss the nearest float; its parser of text does not.
+                floats = table[position].cast(pa.string()).cast(pa.float64())
+                table = table.set_column(position, field.name, floats)
         nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-        return self.to_arrow().to_pandas(types_mapper=nullable.get)
+        return table.to_pandas(types_mapper=nullable.get)
 
     def to_polars(self) -> polars.DataFrame:
         """Every row, as a Polars data frame. This does not need pyarrow."""

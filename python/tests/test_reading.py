@@ -42,6 +42,14 @@ def test_every_type_through_pandas(java, table):
     assert comparable(rows) == comparable(nan_as_null)
 
 
+def test_decimals_as_floats(java, table):
+    prices = table.query().to_pandas(decimals_as_floats=True)["price"]
+    expected = [float(row["price"]) for row in java.rows if row["price"] is not None]
+    assert list(prices.dropna()) == expected
+    assert list(prices.nlargest(2)) == sorted(expected, reverse=True)[:2]
+    assert prices.quantile(0) == min(expected)
+
+
 def test_the_schema_does_not_depend_on_the_rows(table):
     none = table.query(eq={"user": []}, select="price,at,_key")
     types = [pa.decimal128(38, 2), pa.timestamp("us", "UTC"), pa.binary()]
