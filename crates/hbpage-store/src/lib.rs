@@ -25,7 +25,7 @@ pub use description::{
     FamilyDescription, RegionDescription, TableDescription, TableInfo, VERSIONS,
 };
 pub use embedded::Embedded;
-pub use hbase::HBase;
+pub use hbase::{HBase, phoenix_catalog};
 pub use notes::Notes;
 #[cfg(feature = "snapshots")]
 pub use snapshot::Snapshot;

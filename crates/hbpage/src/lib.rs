@@ -26,6 +26,7 @@
 //! | Cargo feature | Adds |
 //! |---|---|
 //! | `arrow` | rows as Arrow record batches |
+//! | `avro`, `protobuf` | cells with such a schema |
 //! | `compression` | gzip and zstd files, in and out |
 //! | `parquet`, `xlsx` | those export formats |
 //! | `snapshots`, `hdfs`, `s3` | snapshots: on a local disk, and in HDFS or S3 |

@@ -366,7 +366,8 @@ impl Table {
     ///
     /// # Errors
     ///
-    /// Fails if the table is empty or cannot be read, or if `rows` is not 1 to 100,000.
+    /// Fails if the table is empty or cannot be read, if Phoenix stores it in a way that no layout
+    /// describes, or if `rows` is not 1 to 100,000.
     pub async fn infer(&self, rows: usize) -> Result<Draft> {
         let raw = Layout::raw(self.stored.layout.table())?;
         let keys = self
@@ -378,6 +379,9 @@ impl Table {
             Ok(sample) => sample,
             Err(_) => self.sample(&raw, rows, Projection::All).await?,
         };
+        if let Some(draft) = inspect::draft_from_catalog(&self.stored, &sample).await? {
+            return Ok(draft);
+        }
         let versioned = self
             .probe()
             .versioned_columns(&inspect::few_keys(&sample))

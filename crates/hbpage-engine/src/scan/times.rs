@@ -49,11 +49,7 @@ impl<'l> TimeField<'l> {
 
     /// A row's time. `None` if it is missing, unreadable or not charted.
     pub fn second_in(self, row: &StoredRow) -> Option<i64> {
-        second(
-            self.field()
-                .read(self.layout.bytes_of(row, self.index)?)
-                .ok()?,
-        )
+        second(self.layout.read_field(row, self.index).ok()?)
     }
 }
 

@@ -89,7 +89,7 @@ impl CellVersion {
     pub fn value(&self) -> (Option<&Field>, Value<'_>) {
         let stored = CellRow::of(&self.stored).value;
         let field = self.field.map(|index| &self.layout.fields()[index]);
-        let shows_all = field.map_or(self.layout.is_raw(), |field| field.pointer().is_none());
+        let shows_all = field.map_or(self.layout.is_raw(), |field| !field.is_derived());
         match field.map(|field| field.read(stored)) {
             Some(Ok(value)) => (field, value),
             _ if shows_all => (None, Value::Bytes(stored.into())),
@@ -110,7 +110,7 @@ impl CellVersion {
         let whole = readers
             .iter()
             .copied()
-            .find(|&index| layout.fields()[index].pointer().is_none());
+            .find(|&index| !layout.fields()[index].is_derived());
         let fields = match whole.is_some() || readers.is_empty() {
             true => vec![whole],
             false => readers.into_iter().map(Some).collect(),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use hbpage_model::layout::{CellPart, FieldSource};
-use hbpage_model::raw::{Column, RowWrite};
+use hbpage_model::raw::RowWrite;
 use hbpage_model::row::CHANGE;
 use hbpage_model::value::USUAL_SCALE;
 use hbpage_model::{Error, Field, Kind, Layout, Result, Value};
@@ -20,7 +20,7 @@ pub enum Slot {
     Field(usize),
     /// The field at this index, which has the same value in every record.
     Fixed(usize),
-    /// `_key`, `_written`, a computed prefix or a field with a pointer: an export may hold them, and they follow from the rest.
+    /// `_key`, `_written`, a computed prefix or a derived field: an export may hold them, and they follow from the rest.
     Derived,
     /// The field at this index, which points into a column that no field writes.
     Member(usize),
@@ -192,14 +192,16 @@ impl<'a> Names<'a> {
         if self.replace {
             // Every field is written, as its value or as null.
         } else if self.layout.cell_rows().is_none() {
-            let is_spelled_null = |column: &Column| {
-                (self
+            write.cells.retain_mut(|(column, value)| {
+                if value.is_some() || self.merge {
+                    return value.is_some();
+                }
+                let field = self
                     .layout
-                    .field_of_column(&column.family, &column.qualifier))
-                .is_some_and(is_given)
-            };
-            (write.cells).retain(|(column, value)| {
-                value.is_some() || (!self.merge && is_spelled_null(column))
+                    .field_of_column(&column.family, &column.qualifier);
+                let spelled_null = field.filter(|index| is_given(*index));
+                *value = spelled_null.and_then(|index| self.layout.fields()[index].null_cell());
+                spelled_null.is_some()
             });
         } else if !(self.layout.fields().iter()).any(|field| field.source().is_cell_value()) {
             return Err(NO_VALUE.into());
@@ -284,7 +286,7 @@ impl<'a> Names<'a> {
 
 /// Whether a record's value for this field is stored. The others follow from those that are.
 fn is_written(field: &Field) -> bool {
-    !matches!(field.source(), FieldSource::Prefix) && field.pointer().is_none()
+    !matches!(field.source(), FieldSource::Prefix) && !field.is_derived()
 }
 
 /// Whether the field has a pointer, and no other field holds its whole cell.
@@ -306,13 +308,13 @@ pub fn how_to_set(field: &Field) -> String {
 
 /// Whether the key cannot be made without this field.
 pub fn is_required(field: &Field) -> bool {
-    *field.source() != FieldSource::Prefix && !field.source().is_cell_value()
+    is_written(field) && !field.source().is_cell_value()
 }
 
 /// Whether the field is in the key or qualifier, where equal values can be stored as different bytes.
 pub(super) fn is_loose_part(field: &Field) -> bool {
     let in_qualifier = *field.source() == FieldSource::CellPart(CellPart::Qualifier);
-    (field.is_key() || in_qualifier) && !field.has_one_spelling()
+    (field.is_key() || in_qualifier) && is_written(field) && !field.has_one_spelling()
 }
 
 /// Whether this is a decimal that zeros fill up to the scale that Arrow takes where the layout has none.

@@ -233,7 +233,7 @@ fn unpad(layout: &Layout, object: &mut Object<'_>, stored: Option<&Row>) {
 pub async fn unpad_cells(writer: Writer<'_>, batch: &mut [Numbered]) -> Result<()> {
     let layout = writer.layout;
     for (index, field) in layout.fields().iter().enumerate() {
-        let is_whole_cell = field.source().is_cell_value() && field.pointer().is_none();
+        let is_whole_cell = field.source().is_cell_value() && !field.is_derived();
         if !is_whole_cell || field.kind() != Kind::Decimal || field.scale().is_some() {
             continue;
         }

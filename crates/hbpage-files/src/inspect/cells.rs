@@ -8,7 +8,7 @@ use hbpage_model::value::{quote, quote_bytes};
 use hbpage_model::{Decimal, Field, Layout, Value, escape_bytes};
 
 use super::misread::{are_digits, usual_length};
-use super::segment::{common_length, integer};
+use super::segment::{bytes_or_number, common_length, integer};
 use super::sketch::{Guess, Width, toml_string};
 use super::time::{self, Times};
 use super::{is_text, most, rounds_in_javascript};
@@ -45,12 +45,28 @@ pub(super) fn spells_null(cell: &[u8]) -> bool {
     NULL_SPELLINGS.iter().any(|null| null.as_bytes() == cell)
 }
 
-pub(super) fn is_phoenix_marker(qualifier: &[u8], value: &[u8]) -> bool {
+/// Whether Phoenix wrote these rows.
+pub(super) fn are_phoenix(rows: &[StoredRow]) -> bool {
+    let is_marked = |row: &&StoredRow| {
+        row.cells()
+            .any(|it| is_phoenix_marker(it.qualifier, it.value))
+    };
+    most(rows.iter().filter(is_marked).count(), rows.len())
+}
+
+fn is_phoenix_marker(qualifier: &[u8], value: &[u8]) -> bool {
     matches!(qualifier, b"_0" | b"\0\0\0\0") && value == b"x"
 }
 
 pub(super) fn spell((family, qualifier): Column<'_>) -> String {
     format!("{}:{}", escape_bytes(family), escape_bytes(qualifier))
+}
+
+/// A column as a layout file has it. Marks that would look like wildcards are escaped.
+pub(super) fn quoted(column: Column<'_>) -> String {
+    let escape =
+        |text: String, mark: char| text.replace(mark, &format!(r"\x{:02X}", u32::from(mark)));
+    toml_string(&"*?%{".chars().fold(spell(column), escape))
 }
 
 /// Also gives how many columns were left out.
@@ -63,10 +79,7 @@ pub(super) fn guesses(rows: &[StoredRow], times: &Times, is_phoenix: bool) -> (V
     let guess = |(column, values): (Column<'_>, Vec<&[u8]>)| {
         let name = name(column.1);
         let mut guess = nullable(&values, |values| typed(&name, values, times, is_phoenix));
-        // These would look like wildcards.
-        let escape =
-            |text: String, mark: char| text.replace(mark, &format!(r"\x{:02X}", u32::from(mark)));
-        let column = toml_string(&"*?%{".chars().fold(spell(column), escape));
+        let column = quoted(column);
         guess.attributes += &format!(", column = {column}");
         guess.comments.extend(json_member(&values).map(|(kind, pointer)| {
             format!(r#"This is JSON. A member can be a field, as in {{ type = "{kind}", column = {column}, pointer = {pointer} }}."#)
@@ -136,7 +149,9 @@ fn typed(name: &str, values: &[&[u8]], times: &Times, is_phoenix: bool) -> Guess
     } else if values.iter().all(|value| is_text(value)) {
         text(values, is_phoenix)
     } else {
-        (other_charset(values).or_else(|| ints_among_text(values)))
+        (super::ordered::cell(values).filter(|_| !is_phoenix))
+            .or_else(|| other_charset(values))
+            .or_else(|| ints_among_text(values))
             .unwrap_or_else(|| binary(values, is_phoenix))
     }
 }
@@ -227,7 +242,7 @@ pub(super) fn value_guess(values: &[&[u8]], times: &Times) -> Guess {
     guess.named("value")
 }
 
-fn name(qualifier: &[u8]) -> String {
+pub(super) fn name(qualifier: &[u8]) -> String {
     let word: String = match (qualifier, str::from_utf8(qualifier)) {
         ([0x80, number], _) => number.to_string(),
         (_, Ok(text)) => text
@@ -323,15 +338,18 @@ fn binary(values: &[&[u8]], is_phoenix: bool) -> Guess {
     let is_small = |value: &&[u8]| value.first().is_some_and(|byte| leads.contains(byte));
     let is_bool = |value: &&[u8]| [0, true_byte].contains(&value[0]);
     let are_small = values.iter().all(is_small);
+    // A short of a few thousand reaches into its first byte.
+    let is_near_zero = |value: &&[u8]| leads.iter().any(|lead| lead >> 4 == value[0] >> 4);
     match length {
         Some(1) if values.iter().all(is_bool) => of_type(&binary("bool")),
         Some(2 | 4 | 8) if are_small => integer(values, is_phoenix),
+        Some(2) if values.iter().any(is_small) && values.iter().all(is_near_zero) => {
+            integer(values, is_phoenix)
+        }
         Some(8) if reads_well(0) => of_type(&binary("float")),
         Some(4) if reads_well(0) => of_type(&(binary("float") + ", width = 4")),
         _ if reads_well(2) => of_type(&binary("decimal")),
-        Some(length @ ..=8) if length.is_power_of_two() || are_small => {
-            integer(values, is_phoenix).unsure("nothing says that these bytes are a number.")
-        }
+        Some(length @ ..=8) if length.is_power_of_two() || are_small => bytes_or_number(length),
         _ => of_type(r#"type = "bytes""#),
     }
 }

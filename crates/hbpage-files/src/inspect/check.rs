@@ -152,9 +152,11 @@ impl Report {
             .buckets()
             .filter(|buckets| buckets.field == hash.field);
         let bucket = |stored: &[u8]| bucket_number(buckets?, stored);
-        let reading = match buckets {
-            Some(_) => Reading::Bucket(&bucket),
-            None => Reading::Md5 { hex: hash.is_hex() },
+        let speller = hash.speller();
+        let reading = match (buckets, &speller) {
+            (Some(_), _) => Reading::Bucket(&bucket),
+            (_, Some(spell)) => Reading::Number(spell),
+            _ => Reading::Digest { hex: hash.is_hex() },
         };
         let better = (!most(rows.len() - wrong.len(), rows.len()))
             .then(|| formula::search(layout, &spread(rows, 300), hash.field, &reading));
@@ -199,6 +201,11 @@ impl Report {
             .keys()
             .filter(|(family, qualifier)| layout.field_of_column(family, qualifier).is_none());
         let others: Vec<_> = others.map(|column| cells::spell(*column)).collect();
+        let is_described = stored.len() > others.len();
+        if !sample.is_empty() && !is_described && !layout.families().is_empty() {
+            let problem = "no sampled row has any of the layout's columns, so their fields would all be empty; correct each `column`";
+            self.problems.push(problem.into());
+        }
         for field in layout.fields().iter().filter(|_| !sample.is_empty()) {
             if let (FieldSource::Cell(column), Some(spelled)) = (field.source(), field.column())
                 && !stored.contains_key(&(&column.family[..], &column.qualifier[..]))

@@ -5,15 +5,16 @@
 
 use std::fmt;
 
-use hbpage_model::raw::{Column, StoredRow};
+use hbpage_model::raw::{Column, Stamps, StoredRow};
 use hbpage_model::value::quote_bytes;
 use hbpage_model::{Error, Kind, Layout, Result};
 
 use super::prefix::PrefixShape;
 use super::segment::{REVERSED, Segmenter, cut, undivided};
 use super::sketch::{Guess, KeyGuess, Sketch, count_fields, literal, toml_string};
+use super::stamped::{self, StampedNumber};
 use super::time::{Anchor, Times};
-use super::{cells, decode, most, qualifiers, rows_in_words, spread};
+use super::{cells, decode, most, ordered, qualifiers, rows_in_words, spread, stamps};
 
 /// How many rows the search for a prefix's formula uses.
 const FORMULA_ROWS: usize = 300;
@@ -29,6 +30,26 @@ pub struct Draft {
     /// How many of them the layout cannot decode.
     pub misfits: usize,
     text: String,
+}
+
+impl Draft {
+    /// Finishes a sketch with what the sample says of it.
+    pub(super) fn new(mut sketch: Sketch, rows: &[StoredRow]) -> Result<Self> {
+        sketch.stamp_unit = stamps::other_unit(rows, Stamps::DEFAULT);
+        let mut misfits = decode(&sketch.keys_and_columns()?, rows)?;
+        misfits.retain(|row| row.error().is_some());
+        if let Some(first) = misfits.first() {
+            let (count, key) = (rows_in_words(misfits.len()), quote_bytes(first.key()));
+            let note = format!("UNSURE: this leaves {count} undecoded, such as {key}.");
+            sketch.notes.insert(sketch.notes.len().min(2), note);
+        }
+        Ok(Self {
+            layout: sketch.layout()?,
+            rows: rows.len(),
+            misfits: misfits.len(),
+            text: sketch.text(),
+        })
+    }
 }
 
 impl fmt::Display for Draft {
@@ -60,27 +81,33 @@ pub fn draft_with_versions(
             "the table `{table}` is empty, so there is nothing to infer from; write its layout by hand"
         )));
     }
-    let marked = rows.iter().filter(|row| {
-        row.cells()
-            .any(|cell| cells::is_phoenix_marker(cell.qualifier, cell.value))
-    });
-    let is_phoenix = most(marked.count(), rows.len());
+    let is_phoenix = cells::are_phoenix(rows);
     let times = Times::new(is_phoenix);
     let keys: Vec<_> = rows.iter().map(StoredRow::key).collect();
-    let anchor = times.anchor(&keys);
+    let is_ordered = ordered::fields(&keys, &times).is_some();
+    let anchor = (times.anchor(&keys)).filter(|it| !is_ordered || it.is_ordered_bytes());
+    let stamped =
+        (!is_ordered).then(|| StampedNumber::find(rows, stamps::of(rows), anchor.as_ref()));
+    let stamped = stamped.flatten();
+    let anchor = anchor.filter(|_| stamped.is_none());
+    let (time, places) = match (&anchor, &stamped) {
+        (Some(anchor), _) => (Some(anchor.guess(&keys)), Some(&anchor.places)),
+        (_, Some(stamped)) => (Some(stamped.guess()), Some(&stamped.places)),
+        _ => (None, None),
+    };
 
     let mut sample = Sample {
         table,
         times: &times,
         rows: Vec::new(),
         heads: Vec::new(),
-        time: anchor.as_ref().map(|anchor| anchor.guess(&keys)),
+        time,
         tails: Vec::new(),
         cells: Vec::new(),
     };
     for (position, (row, key)) in rows.iter().zip(&keys).enumerate() {
-        let place = match &anchor {
-            Some(anchor) => anchor.places[position].clone(),
+        let place = match places {
+            Some(places) => places[position].clone(),
             None => Some(key.len()..key.len()),
         };
         if let Some(place) = place {
@@ -99,8 +126,6 @@ pub fn draft_with_versions(
     let mut sketch = sample.best_sketch(&keys);
     sample.reverse_ids(&mut sketch);
     let layout = sketch.layout()?;
-    let mut misfits = decode(&layout, rows)?;
-    misfits.retain(|row| row.error().is_some());
     let example = quote_bytes(sample.rows[sample.rows.len() / 2].key());
     let sampled = rows_in_words(rows.len());
     let mut notes = vec![
@@ -108,40 +133,32 @@ pub fn draft_with_versions(
         "Rename the fields, settle what is marked UNSURE, and run `hbpage check` on this file."
             .into(),
     ];
-    if let Some(first) = misfits.first() {
-        let (count, key) = (rows_in_words(misfits.len()), quote_bytes(first.key()));
-        notes.push(format!(
-            "UNSURE: this leaves {count} undecoded, such as {key}."
-        ));
-    }
     if left_out > 0 {
         notes.push(format!(
             "UNSURE: the qualifiers may be data; the {left_out} rarest columns are left out."
         ));
     }
     if is_phoenix {
-        let note = "Phoenix wrote this table. SYSTEM.CATALOG has its columns' names and types.";
+        let note = "UNSURE: Phoenix wrote this table, but SYSTEM.CATALOG could not be read or does not list it, so names and types are guessed, and defaults are missing.";
         notes.push(note.into());
     }
     sketch.notes = notes;
     let has_own_time = events
         .as_ref()
         .is_some_and(|events| events.draft(&mut sketch, &times, versioned));
-    if !has_own_time {
-        settle_time(&mut sketch, &layout, anchor.as_ref(), rows);
+    let has_id = sketch.key_fields().any(|guess| guess.name == stamped::ID);
+    match stamped.as_ref().map(StampedNumber::time_within) {
+        _ if has_own_time => {}
+        Some(Some(time)) if has_id => sketch.add_time(time),
+        Some(None) if sketch.time.is_some() => {}
+        _ => settle_time(&mut sketch, &layout, anchor.as_ref(), rows),
     }
     let drafted = events.as_ref().map(|events| events.name);
     let others = versioned
         .iter()
         .filter(|(column, _)| drafted != Some(&column.family[..]));
     sketch.notes.extend(versions_note(others));
-    sketch.stamp_unit = super::stamps::other_unit(rows, layout.stamps());
-    Ok(Draft {
-        layout: sketch.layout()?,
-        rows: rows.len(),
-        misfits: misfits.len(),
-        text: sketch.text(),
-    })
+    Draft::new(sketch, rows)
 }
 
 /// Names the column with the most versions.
@@ -159,13 +176,13 @@ fn versions_note<'a>(columns: impl Iterator<Item = &'a (Column, usize)>) -> Opti
 impl Sample<'_> {
     /// The most detailed sketch that decodes all keys of the usual shape.
     fn best_sketch(&self, keys: &[&[u8]]) -> Sketch {
-        let tail = Segmenter::new(self.times, true).divide(&self.tails);
+        let tail = self.divide(&self.tails, true);
         let head = |prefix: Option<PrefixShape>| {
             let (_, rest) = cut(&self.heads, |head| {
                 prefix.map_or(0, |prefix| prefix.length(head))
             });
             let placeholder = prefix.map(|prefix| KeyGuess::Field(prefix.placeholder()));
-            let rest = Segmenter::new(self.times, self.time.is_none()).divide(&rest);
+            let rest = self.divide(&rest, self.time.is_none());
             placeholder.into_iter().chain(rest).collect()
         };
         let with_prefix = |mut sketch: Sketch, prefix: Guess| {
@@ -209,13 +226,22 @@ impl Sample<'_> {
             .unwrap_or_else(|| Sketch::new(self.table, undivided(keys), self.cells.clone()))
     }
 
+    fn divide(&self, stretch: &[&[u8]], is_tail: bool) -> Vec<KeyGuess> {
+        // Beside a time of another encoding, a type byte is likelier to be data.
+        let may_be_ordered = (self.time.iter()).all(|time| time.attributes.contains("ordered"));
+        (may_be_ordered
+            .then(|| ordered::fields(stretch, self.times))
+            .flatten())
+        .unwrap_or_else(|| Segmenter::new(self.times, is_tail).divide(stretch))
+    }
+
     fn sketch(&self, mut key: Vec<KeyGuess>, tail: &[KeyGuess]) -> Sketch {
         let before_time = count_fields(&key);
         key.extend(self.time.clone().map(KeyGuess::Field));
         key.extend_from_slice(tail);
         let mut sketch = Sketch::new(self.table, key, self.cells.clone());
         let time = sketch.key_fields().nth(before_time);
-        sketch.time = time.map(|time| time.name.clone());
+        sketch.time = (time.map(|time| time.name.clone())).filter(|name| name != stamped::ID);
         sketch
     }
 

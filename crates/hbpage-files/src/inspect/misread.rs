@@ -8,7 +8,8 @@ use hbpage_model::{Field, Kind, Layout, Row, Value};
 use jiff::Timestamp;
 
 use super::cells::spells_null;
-use super::{Report, rounds_in_javascript, rows_in_words, stored_bytes, time};
+use super::clock::{Clock, first_written};
+use super::{Report, most, rounds_in_javascript, rows_in_words, stored_bytes, time};
 
 const MANY_CELLS: usize = 10;
 
@@ -35,14 +36,19 @@ pub(super) fn find(layout: &Layout, rows: &[Row], report: &mut Report) {
             stored: stored.count(),
         };
         let is_the_time = layout.time_field().map(Field::name) == Some(field.name());
+        let wrong_unit = wrong_unit(layout, index, rows);
+        let has_right_unit = wrong_unit.is_none();
         let problems = [
+            wrong_unit,
             sampled.text_as_binary(),
             sampled.digit_as_bool(),
             sampled.ignored_offset(layout),
         ];
         let warnings = [
             sampled.rounded_in_javascript(),
-            sampled.far_off_times().filter(|_| is_the_time),
+            sampled
+                .far_off_times()
+                .filter(|_| is_the_time && has_right_unit),
             sampled.other_width(),
             sampled.absent_member(),
             sampled.spilled_delimiter(layout, index),
@@ -50,6 +56,63 @@ pub(super) fn find(layout: &Layout, rows: &[Row], report: &mut Report) {
         report.problems.extend(problems.into_iter().flatten());
         report.warnings.extend(warnings.into_iter().flatten());
     }
+}
+
+/// Says so if a counted time is far from when its rows were written, and another unit explains that.
+fn wrong_unit(layout: &Layout, index: usize, rows: &[Row]) -> Option<String> {
+    const MONTH: u64 = 30 * 86_400_000;
+    let field = &layout.fields()[index];
+    let unit = field.unit_nanos()?;
+    let read = |row: &Row| {
+        let time = time::instant(&row.field(index).ok()?)?;
+        let number = match field.id_index().map(|id| row.field(id)) {
+            Some(Ok(Value::Int(id))) => id,
+            _ => (time.as_nanosecond() / i128::from(unit)).try_into().ok()?,
+        };
+        Some((
+            time,
+            (number, first_written(row.stored(), layout.stamps())?),
+        ))
+    };
+    let (times, numbers): (Vec<_>, Vec<_>) = rows.iter().filter_map(read).unzip();
+    let pairs = times.iter().zip(&numbers);
+    let far = pairs.filter(|(time, (_, written))| time.as_millisecond().abs_diff(*written) > MONTH);
+    most(far.count(), times.len()).then_some(())?;
+
+    // Rows that were copied later agree with no clock. Then only a time in 1970 gives it away.
+    let believable = time::believable();
+    let is_before_writing = |clock: &Clock| {
+        let is_past = |(number, written): &&(i64, i64)| {
+            let latest = written.saturating_add(MONTH as i64);
+            (believable.start.as_millisecond()..latest).contains(&clock.millis(*number))
+        };
+        most(numbers.iter().filter(is_past).count(), numbers.len())
+    };
+    let are_in_1970 = times
+        .iter()
+        .all(|time| (0..365 * 86_400).contains(&time.as_second()));
+    let clock = Clock::find(&numbers).or_else(|| {
+        Clock::counts()
+            .take(4)
+            .filter(|_| are_in_1970)
+            .find(is_before_writing)
+    })?;
+
+    let (time, (_, written)) = (times[times.len() / 2], numbers[times.len() / 2]);
+    let (name, written) = (field.name(), Timestamp::from_millisecond(written).ok()?);
+    let remedy = match (clock, field.id_index()) {
+        (Clock::Id { .. }, None) => format!(
+            "it is a snowflake id; make it an int, and add a timestamp with {}",
+            clock.attributes(name)
+        ),
+        (_, id) => format!(
+            "the sample agrees with {}",
+            clock.attributes(layout.fields()[id.unwrap_or(index)].name())
+        ),
+    };
+    Some(format!(
+        "`{name}` reads as {time} in a row that was written at {written}; {remedy}"
+    ))
 }
 
 /// Whether the bytes are a whole number written as text.

@@ -2,14 +2,18 @@
 
 mod cells;
 mod check;
+mod clock;
 mod formula;
 mod infer;
 mod misread;
+mod ordered;
+mod phoenix;
 mod prefix;
 mod qualifiers;
 mod remedy;
 mod segment;
 mod sketch;
+mod stamped;
 mod stamps;
 #[cfg(test)]
 mod tests;
@@ -17,6 +21,7 @@ mod time;
 
 pub use check::Report;
 pub use infer::{Draft, draft_with_versions};
+pub use phoenix::draft_from_catalog;
 
 use hbpage_model::layout::KeyPart;
 use hbpage_model::raw::StoredRow;

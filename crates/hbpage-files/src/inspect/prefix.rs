@@ -6,17 +6,20 @@ use hbpage_model::Layout;
 use hbpage_model::raw::StoredRow;
 
 use super::formula::{self, Reading};
-use super::segment::{common, is_delimiter, is_lower_hex};
+use super::segment::{common, is_delimiter};
 use super::sketch::{Guess, Width};
 use super::{decode, is_text, run_of};
 
 /// One way to read the first bytes of the keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum PrefixShape {
-    Md5 {
+    Digest {
         width: usize,
         hex: bool,
     },
+    /// A hash's whole number in digits: padded to a width, or else up to a delimiter.
+    WholeDigits(Option<usize>),
+    WholeBinary(usize),
     /// Of one width, or else up to a delimiter.
     Digits(Option<usize>),
     /// Up to a delimiter, zero-padded to this width, and negative in some keys.
@@ -44,7 +47,7 @@ impl PrefixShape {
     pub fn candidates(heads: &[&[u8]]) -> Vec<Self> {
         let shortest =
             |run: fn(&[u8]) -> usize| heads.iter().map(|head| run(head)).min().unwrap_or(0);
-        let hex = shortest(|head| run_of(head, is_lower_hex));
+        let hex = shortest(|head| run_of(head, u8::is_ascii_hexdigit));
         let (digits, length) = (shortest(digit_run), shortest(<[u8]>::len));
         let is_delimited = |at: fn(&[u8]) -> usize| {
             common(heads, |head| head.get(at(head)).copied()).is_some_and(is_delimiter)
@@ -53,10 +56,22 @@ impl PrefixShape {
         let mut candidates = Vec::new();
         let signed = shortest(signed_digit_run);
         if signed > 0 && digits == 0 && is_delimited(signed_digit_run) {
-            candidates.push(Self::SignedDigits(signed));
+            let is_padded =
+                |head: &&[u8]| matches!(head, [b'0', b'0'..=b'9', ..] | [b'-', b'0', ..]);
+            candidates.push(Self::SignedDigits(if heads.iter().any(is_padded) {
+                signed
+            } else {
+                1
+            }));
         }
-        let md5 = |hex| move |width| Self::Md5 { width, hex };
-        candidates.extend((digits + 1..=hex.min(32)).rev().map(md5(true)));
+        let digest = |hex| move |width| Self::Digest { width, hex };
+        candidates.extend((digits + 1..=hex.min(64)).rev().map(digest(true)));
+        if signed > 2 && is_delimited(signed_digit_run) {
+            candidates.push(Self::WholeDigits(None));
+        }
+        // The most digits that 32 bits take, with a sign and without.
+        let padded = [11, 10].into_iter().filter(|&width| width <= signed);
+        candidates.extend(padded.map(Some).map(Self::WholeDigits));
         if digits > 0
             && is_delimited(digit_run)
             && common(heads, |head| Some(digit_run(head))).is_none()
@@ -65,10 +80,18 @@ impl PrefixShape {
         }
         candidates.extend((1..=digits.min(4)).rev().map(Some).map(Self::Digits));
         if heads.iter().any(|head| !is_text(&head[..length.min(1)])) {
+            // A digest's first byte would also pass for a bucket.
+            candidates.extend((2..=length.min(32)).rev().map(digest(false)));
+            candidates.extend(
+                [8, 4, 2]
+                    .into_iter()
+                    .filter(|&width| width <= length)
+                    .map(Self::WholeBinary),
+            );
             for width in [1, 2, 4].into_iter().filter(|&width| width <= length) {
                 candidates.extend([Self::Binary(width), Self::SignedBinary(width)]);
             }
-            candidates.extend((1..=length.min(16)).rev().map(md5(false)));
+            candidates.extend((length > 0).then(|| digest(false)(1)));
         }
         if is_delimited(|_| 1) && heads.iter().all(|head| head[0].is_ascii_alphabetic()) {
             candidates.push(Self::Letter);
@@ -78,11 +101,13 @@ impl PrefixShape {
 
     pub fn length(self, head: &[u8]) -> usize {
         match self {
-            Self::Md5 { width, .. }
+            Self::Digest { width, .. }
+            | Self::WholeDigits(Some(width))
+            | Self::WholeBinary(width)
             | Self::Digits(Some(width))
             | Self::Binary(width)
             | Self::SignedBinary(width) => width,
-            Self::SignedDigits(_) => signed_digit_run(head),
+            Self::SignedDigits(_) | Self::WholeDigits(None) => signed_digit_run(head),
             Self::Digits(None) => digit_run(head),
             Self::Letter => 1,
         }
@@ -91,15 +116,16 @@ impl PrefixShape {
     /// The prefix as a plain field, until its formula is known.
     pub fn placeholder(self) -> Guess {
         let name = match self {
-            Self::Md5 { .. } => "digest",
+            Self::Digest { .. } | Self::WholeDigits(_) | Self::WholeBinary(_) => "digest",
             _ => "bucket",
         };
         let digest =
-            |storage: String| Guess::new(format!(r#"hash = "md5"{storage}"#), Width::Fixed);
+            |storage: String| Guess::new(format!(r#"hash = "sha256"{storage}"#), Width::Fixed);
         match self {
             Self::Digits(None) => Guess::new("buckets = 4096", Width::Varies),
             Self::SignedDigits(_) => Guess::new(r#"buckets = 2048, sign = "keep""#, Width::Varies),
-            Self::Md5 { .. } => digest(self.storage()),
+            Self::WholeDigits(None) => Guess::new(r#"hash = "crc32""#, Width::Varies),
+            Self::Digest { .. } => digest(self.storage()),
             _ => digest(format!(r#", type = "bytes", width = {}"#, self.length(&[]))),
         }
         .named(name)
@@ -113,21 +139,25 @@ impl PrefixShape {
             Self::SignedBinary(_) => {
                 Some(stored.iter().fold(-i64::from(stored.first()? >> 7), append))
             }
-            Self::Md5 { .. } | Self::Letter => None,
+            _ => None,
         }
     }
 
     /// The attributes that say how the prefix is stored.
     fn storage(self) -> String {
         match self {
-            Self::Digits(None | Some(1)) | Self::SignedDigits(1) | Self::Letter => String::new(),
-            Self::Md5 { width, hex: true }
+            Self::Digits(None | Some(1))
+            | Self::SignedDigits(1)
+            | Self::WholeDigits(None)
+            | Self::Letter => String::new(),
+            Self::Digest { width, hex: true }
+            | Self::WholeDigits(Some(width))
             | Self::Digits(Some(width))
             | Self::SignedDigits(width) => {
                 format!(", width = {width}")
             }
-            Self::Md5 { width, hex: false } => format!(r#", type = "bytes", width = {width}"#),
-            Self::Binary(width) | Self::SignedBinary(width) => {
+            Self::Digest { width, hex: false } => format!(r#", type = "bytes", width = {width}"#),
+            Self::Binary(width) | Self::SignedBinary(width) | Self::WholeBinary(width) => {
                 format!(r#", encoding = "java", width = {width}"#)
             }
         }
@@ -136,8 +166,15 @@ impl PrefixShape {
     /// Finds the formula. `layout` begins with the placeholder.
     pub fn computed(self, layout: &Layout, rows: &[StoredRow]) -> Option<Guess> {
         let bucket = |stored: &[u8]| self.bucket(stored);
+        let spell = |number: i128| match self {
+            Self::WholeDigits(width) => {
+                format!("{number:0width$}", width = width.unwrap_or(1)).into()
+            }
+            _ => number.to_be_bytes()[16 - self.length(&[])..].to_vec(),
+        };
         let reading = match self {
-            Self::Md5 { hex, .. } => Reading::Md5 { hex },
+            Self::WholeDigits(_) | Self::WholeBinary(_) => Reading::Number(&spell),
+            Self::Digest { hex, .. } => Reading::Digest { hex },
             _ => Reading::Bucket(&bucket),
         };
         let found = formula::search(layout, &decode(layout, rows).ok()?, 0, &reading)?;
@@ -163,6 +200,10 @@ impl PrefixShape {
                 is_dense.then(|| format!("values = [{}]", letters.join(", ")))?
             }
             Self::Digits(_) if !stands_apart => return None,
+            // The byte only repeats the sign of a wider number.
+            Self::SignedBinary(1) if seen.iter().all(|byte| matches!(byte, [0 | 0xFF])) => {
+                return None;
+            }
             // With more, the first byte of any random id would pass.
             Self::Digits(_) | Self::SignedDigits(_) | Self::Binary(1) | Self::SignedBinary(1) => {
                 let buckets = seen.iter().map(|stored| self.bucket(stored));
@@ -181,7 +222,7 @@ impl PrefixShape {
                     buckets.contains(&0) && span <= most && 2 * buckets.len() as i64 > span;
                 is_dense.then(|| format!("buckets = {count}{sign}{}", self.storage()))?
             }
-            Self::Md5 { .. } | Self::Binary(_) | Self::SignedBinary(_) => return None,
+            _ => return None,
         };
         let doubt = "this looks like a bucket, but no known formula gives it, and the sample may lack some values. If it is data, give it a `type` instead.";
         let mut guess = self.placeholder().unsure(doubt);

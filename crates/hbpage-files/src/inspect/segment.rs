@@ -24,7 +24,7 @@ pub(super) fn is_delimiter(byte: u8) -> bool {
     byte.is_ascii_punctuation() || byte == b' ' || CONTROL_DELIMITERS.contains(&byte)
 }
 
-pub(super) fn is_lower_hex(byte: &u8) -> bool {
+fn is_lower_hex(byte: &u8) -> bool {
     matches!(byte, b'0'..=b'9' | b'a'..=b'f')
 }
 
@@ -358,6 +358,7 @@ impl<'t> Segmenter<'t> {
         let (own, rest) = cut(values, |_| width);
         let guess = match self.times.whole(&own, 9) {
             Some(form) => form.guess(),
+            None if !begins_number => bytes_or_number(width),
             None => integer(&own, is_phoenix(0))
                 .unsure("nothing in a binary key says where a number ends, or that it is one."),
         };
@@ -368,6 +369,13 @@ impl<'t> Segmenter<'t> {
 fn padded(width: usize, pad: &str) -> Guess {
     let attributes = format!(r#"type = "text", width = {width}, pad = {{ right = {pad} }}"#);
     Guess::new(attributes, Width::Fixed)
+}
+
+/// Bytes of a length that a number has too. Shown as bytes they cannot be wrong.
+pub(super) fn bytes_or_number(width: usize) -> Guess {
+    Guess::new(r#"type = "bytes""#, Width::Seen(width)).unsure(&format!(
+        r#"nothing says what these bytes are. If they are a number, try type = "int", encoding = "java", width = {width}."#
+    ))
 }
 
 /// A binary int. The values have one length.

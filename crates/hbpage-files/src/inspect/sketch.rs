@@ -113,6 +113,13 @@ impl Sketch {
         self.name_fields();
     }
 
+    /// Adds a field that has no bytes of its own, as the layout's `time`.
+    pub fn add_time(&mut self, time: Guess) {
+        self.cells.insert(0, time);
+        self.name_fields();
+        self.time = Some(self.cells[0].name.clone());
+    }
+
     fn name_fields(&mut self) {
         let mut taken: HashSet<_> = ["_key", "_written", "_error"].map(String::from).into();
         let mut parts = 0;
@@ -146,6 +153,14 @@ impl Sketch {
 
     pub fn layout(&self) -> Result<Layout> {
         Layout::parse(&self.text())
+    }
+
+    /// The layout for whole stored rows, which one with `cells` cannot decode.
+    pub fn keys_and_columns(&self) -> Result<Layout> {
+        match self.cell_rows {
+            Some(_) => Self::new(&self.table, self.key.clone(), Vec::new()).layout(),
+            None => self.layout(),
+        }
     }
 
     pub fn text(&self) -> String {

@@ -64,6 +64,10 @@ const FORMS: &[(u8, &str)] = &[
     (3, r#"unit = "s", encoding = "java", width = 4, subtract_from = 2_147_483_647"#),
     (12, r#"format = "%Y%m%d", encoding = "java", width = 4"#),
     (24, r#"encoding = "phoenix""#),
+    (40, r#"unit = "ms", encoding = "ordered""#),
+    (40, r#"unit = "ms", encoding = "ordered", descending = true"#),
+    (38, r#"unit = "s", encoding = "ordered""#),
+    (38, r#"unit = "s", encoding = "ordered", descending = true"#),
 ];
 
 /// Outside Phoenix, these are likelier to be Java's subtraction, or a time and then an int.
@@ -101,7 +105,7 @@ pub(super) struct Anchor<'t> {
 }
 
 #[derive(Clone, Copy)]
-enum Locator {
+pub(super) enum Locator {
     FromStart(usize),
     FromEnd(usize),
     /// After a delimiter, having passed so many others of its kind.
@@ -109,7 +113,21 @@ enum Locator {
 }
 
 impl Locator {
-    fn place(self, key: &[u8], width: usize) -> Option<Range<usize>> {
+    /// Every way to find a place in keys like this one.
+    pub fn all_in(key: &[u8]) -> Vec<Self> {
+        const FARTHEST: usize = 128;
+        let offsets = 0..key.len().min(FARTHEST);
+        let mut locators: Vec<_> = offsets
+            .flat_map(|offset| [Self::FromStart(offset), Self::FromEnd(offset)])
+            .collect();
+        for delimiter in (0..=u8::MAX).filter(|byte| super::segment::is_delimiter(*byte)) {
+            let count = key.iter().filter(|&&byte| byte == delimiter).count();
+            locators.extend((0..count.min(16)).map(|passed| Self::After(delimiter, passed)));
+        }
+        locators
+    }
+
+    pub fn place(self, key: &[u8], width: usize) -> Option<Range<usize>> {
         let start = match self {
             Self::FromStart(start) => start,
             Self::FromEnd(after) => key.len().checked_sub(after + width)?,
@@ -174,6 +192,14 @@ impl Form {
 }
 
 impl Anchor<'_> {
+    pub fn is_convincing(&self) -> bool {
+        self.evidence >= CONVINCING
+    }
+
+    pub fn is_ordered_bytes(&self) -> bool {
+        self.form.attributes.contains("ordered")
+    }
+
     /// The field, with its earliest and latest sampled values for the reader to judge.
     pub fn guess(&self, keys: &[&[u8]]) -> Guess {
         let places = keys.iter().zip(&self.places);
@@ -191,8 +217,14 @@ impl Anchor<'_> {
             guess =
                 guess.unsure("subtracting from the next power of ten would look much the same.");
         }
-        if self.evidence < CONVINCING {
+        if !self.is_convincing() {
             guess = guess.unsure("this may be a number that only looks like a time.");
+            if self.form.attributes.contains(r#""ns""#) {
+                let within = super::clock::USUAL_ID.attributes("id");
+                guess.comments.push(format!(
+                    "If it is a snowflake id, make it an int, and add a timestamp with {within}."
+                ));
+            }
         }
         guess
     }
@@ -239,18 +271,8 @@ impl Times {
 
     /// The likeliest place of a time in most of the keys.
     pub fn anchor(&self, keys: &[&[u8]]) -> Option<Anchor<'_>> {
-        const FARTHEST: usize = 128;
         let probes = spread(keys, 7);
-        let middle = probes.get(probes.len() / 2)?;
-        let offsets = 0..middle.len().min(FARTHEST);
-        let mut locators: Vec<_> = offsets
-            .flat_map(|offset| [Locator::FromStart(offset), Locator::FromEnd(offset)])
-            .collect();
-        for delimiter in (0..=u8::MAX).filter(|byte| super::segment::is_delimiter(*byte)) {
-            let count = middle.iter().filter(|&&byte| byte == delimiter).count();
-            locators.extend((0..count.min(16)).map(|passed| Locator::After(delimiter, passed)));
-        }
-
+        let locators = Locator::all_in(probes.get(probes.len() / 2)?);
         let mut best: Option<(f64, Anchor<'_>)> = None;
         let everywhere = |form| locators.iter().map(move |locator| (form, locator));
         for (form, locator) in self.forms.iter().flat_map(everywhere) {

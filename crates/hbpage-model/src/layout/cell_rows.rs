@@ -171,7 +171,9 @@ impl Layout {
     /// The bytes that a field is read from, if the row has them.
     #[inline]
     pub fn bytes_of<'r>(&self, row: &'r StoredRow, index: usize) -> Option<&'r [u8]> {
-        match self.fields()[index].source() {
+        let field = &self.fields()[index];
+        let index = field.id_index().unwrap_or(index);
+        match field.source() {
             FieldSource::Cell(column) => cell_value(row, column),
             FieldSource::Key | FieldSource::Prefix => self.place(self.key_of(row), index),
             FieldSource::CellPart(CellPart::Qualifier) => {
@@ -179,6 +181,18 @@ impl Layout {
             }
             FieldSource::CellPart(part) => Some(part.of(CellRow::of(row))),
             FieldSource::HashInput => None,
+        }
+    }
+
+    /// The value of one field in a row.
+    #[inline]
+    pub fn read_field<'r>(&self, row: &'r StoredRow, index: usize) -> Result<Value<'r>, String> {
+        let field = &self.fields()[index];
+        match (self.bytes_of(row, index), field.source()) {
+            (Some(stored), _) => field.read(stored),
+            (None, FieldSource::Cell(_)) => Ok(field.missing()),
+            (None, FieldSource::HashInput) => Err("only its hash is stored".into()),
+            (None, _) => Err("the key has no place for it".into()),
         }
     }
 
@@ -228,9 +242,8 @@ impl Layout {
 
     fn value_field(&self, cells: &CellRows) -> Option<usize> {
         let mut parts = cells.whole_parts.iter();
-        let whole = parts.find(|(index, part)| {
-            *part == CellPart::Value && self.fields()[*index].pointer.is_none()
-        });
+        let whole = parts
+            .find(|(index, part)| *part == CellPart::Value && !self.fields()[*index].is_derived());
         whole.map(|(index, _)| *index)
     }
 

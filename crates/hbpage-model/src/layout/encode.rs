@@ -62,8 +62,8 @@ impl Layout {
         }
     }
 
-    /// Builds a row from a value for each of [`Self::fields`]. Those of prefixes and of fields
-    /// with a pointer are ignored.
+    /// Builds a row from a value for each of [`Self::fields`]. Those of prefixes and of derived
+    /// fields are ignored.
     pub fn encode(&self, values: &[Value<'_>]) -> Result<RowWrite, FieldError> {
         let key = self.encode_key(values)?;
         if let Some(cells) = self.cell_rows() {
@@ -72,7 +72,7 @@ impl Layout {
         let mut cells = Vec::with_capacity(self.shape.columns.len());
         for (column, index) in &self.shape.columns {
             let field = &self.fields()[*index];
-            if field.pointer.is_some() {
+            if field.is_derived() {
                 continue;
             }
             let stored = self.encode_value(*index, values.get(*index))?;

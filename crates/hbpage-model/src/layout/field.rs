@@ -8,7 +8,9 @@ use jiff::tz::TimeZone;
 
 use super::codec::{CellForm, Codec, Form, Meaning, Notation, Number};
 use super::pointer::Pointer;
+use super::within::Within;
 use super::{CellPart, user_input};
+use crate::query::Interval;
 use crate::raw::{Column, KeyRange, RangeSet};
 use crate::value::{Kind, Value, escape_bytes, quote, quote_bytes, unescape_bytes};
 
@@ -28,7 +30,10 @@ pub struct Field {
     pub(super) codec: Codec,
     /// The cell values listed under `null`.
     pub(super) nulls: Vec<Vec<u8>>,
+    /// The value of a missing cell or member.
+    pub(super) default: Option<Value<'static>>,
     pub(super) pointer: Option<Pointer>,
+    pub(super) within: Option<Box<Within>>,
     pub(super) holds_delimiter: bool,
     pub(super) never_holds_delimiter: bool,
     pub(super) is_strict_by_default: bool,
@@ -108,8 +113,8 @@ impl Field {
         self.kind() == Kind::Timestamp && self.codec.is_wall_clock()
     }
 
-    /// The JSON pointer, if the value is a member of the JSON in its cell. Such a field is read,
-    /// and never written.
+    /// The JSON pointer, if the value is a member of its cell. Such a field is read, and never
+    /// written.
     pub fn pointer(&self) -> Option<&str> {
         self.pointer.as_ref().map(Pointer::as_str)
     }
@@ -119,13 +124,61 @@ impl Field {
 impl Field {
     /// Whether greater values are stored as lesser bytes.
     pub(crate) fn is_stored_descending(&self) -> bool {
-        let subtracts = matches!(&self.codec.form, Form::Number(it) if it.subtract_from.is_some());
-        self.codec.descending != subtracts
+        let codec = self.stored_as();
+        let subtracts = matches!(&codec.form, Form::Number(it) if it.subtract_from.is_some());
+        codec.descending != subtracts
     }
 
-    /// Whether some stored bytes cannot be read as this field.
-    pub(crate) fn can_misfit(&self) -> bool {
-        self.kind() != Kind::Bytes || self.codec.width.is_some() || self.pointer.is_some()
+    /// The codec of the bytes that the value is read from.
+    fn stored_as(&self) -> &Codec {
+        (self.within.as_ref()).map_or(&self.codec, |within| &within.id.codec)
+    }
+
+    /// Whether the value is found within another one, and so is never written.
+    #[inline]
+    pub fn is_derived(&self) -> bool {
+        self.pointer.is_some() || self.within.is_some()
+    }
+
+    /// For a time within an id, the index of that id.
+    #[inline]
+    pub fn id_index(&self) -> Option<usize> {
+        self.within.as_ref().map(|within| within.index)
+    }
+
+    /// For a time within an id, the ids of these times.
+    pub(crate) fn ids_of(&self, times: &Interval) -> Option<Interval> {
+        self.within.as_ref()?.ids(times, &self.codec)
+    }
+
+    /// See [`Codec::around`].
+    pub(crate) fn stored_around(&self, ints: &Interval) -> Option<KeyRange> {
+        match (ints.low_value()?, ints.high_value()?) {
+            (Value::Int(low), Value::Int(high)) => self.codec.around(*low, *high),
+            _ => None,
+        }
+    }
+
+    /// What a row shows if it lacks the cell.
+    #[inline]
+    pub fn missing(&self) -> Value<'static> {
+        self.default.clone().unwrap_or(Value::Null)
+    }
+
+    pub fn has_default(&self) -> bool {
+        self.default.is_some()
+    }
+
+    /// The cell to write for a null, if deleting the cell would show the default instead.
+    pub fn null_cell(&self) -> Option<Vec<u8>> {
+        let empty = || self.is_null_if_empty().then(Vec::new);
+        (self.default.as_ref()).and_then(|_| self.nulls.first().cloned().or_else(empty))
+    }
+
+    /// Whether a row must be read with this field's cell: it may be a misfit, or hide a default.
+    pub(crate) fn needs_its_cell(&self) -> bool {
+        let reads_anything = matches!(self.codec.form, Form::Bytes) && self.codec.width.is_none();
+        !reads_anything || self.is_derived() || self.has_default()
     }
 
     pub fn source(&self) -> &FieldSource {
@@ -158,6 +211,14 @@ impl Field {
         }
     }
 
+    /// For a time that is stored as a count, the nanoseconds in its unit.
+    pub fn unit_nanos(&self) -> Option<i64> {
+        match &self.codec.form {
+            Form::Number(number) => number.typed_unit(),
+            _ => None,
+        }
+    }
+
     pub fn is_strict(&self) -> bool {
         self.codec.strict
     }
@@ -169,7 +230,9 @@ impl Field {
             json_string: false,
             is_phoenix: false,
             nulls: Vec::new(),
+            default: None,
             pointer: None,
+            within: None,
             holds_delimiter: false,
             never_holds_delimiter: false,
             is_strict_by_default: false,
@@ -279,22 +342,24 @@ impl Field {
     /// Reads one key place or one cell.
     #[inline]
     pub fn read<'a>(&self, stored: &'a [u8]) -> Result<Value<'a>, String> {
-        match &self.pointer {
-            _ if self.is_null(stored) => Ok(Value::Null),
-            None => self.codec.read(stored),
-            Some(pointer) => self.read_member(pointer, stored),
+        match (&self.pointer, &self.within) {
+            (None, None) if self.is_null(stored) => Ok(Value::Null),
+            (None, None) => self.codec.read(stored),
+            (Some(pointer), _) => self.read_member(pointer, stored),
+            (_, Some(within)) => within.time_of(&within.id.read(stored)?, &self.codec),
         }
     }
 
     fn read_member<'a>(&self, pointer: &Pointer, cell: &'a [u8]) -> Result<Value<'a>, String> {
-        if cell.is_empty() {
+        // An empty cell is a protobuf message too.
+        if !cell.is_empty() && self.is_null(cell) {
             return Ok(Value::Null);
         }
         match pointer.member(cell)? {
-            None => Ok(Value::Null),
+            None => Ok(self.missing()),
             Some(text) if self.is_null(&pointer.stored(&text)) => Ok(Value::Null),
-            Some(Cow::Borrowed(text)) => self.codec.read(text.as_bytes()),
-            Some(Cow::Owned(text)) => self.codec.read(text.as_bytes()).map(Value::into_owned),
+            Some(Cow::Borrowed(text)) => self.codec.read(text),
+            Some(Cow::Owned(text)) => self.codec.read(&text).map(Value::into_owned),
         }
     }
 
@@ -332,7 +397,7 @@ impl Field {
     /// quotes or escapes it. Otherwise it appends nothing.
     #[inline]
     pub fn write_plain(&self, stored: &[u8], out: &mut Vec<u8>) -> bool {
-        self.pointer.is_none() && !self.is_null(stored) && self.codec.write_plain(stored, out)
+        !self.is_derived() && !self.is_null(stored) && self.codec.write_plain(stored, out)
     }
 
     /// For a field that is a cell's timestamp, the greatest timestamp that is not past `value`.
@@ -352,7 +417,7 @@ impl Field {
 
     /// Whether equal values are always stored as the same bytes.
     pub fn has_one_spelling(&self) -> bool {
-        self.codec.has_one_spelling()
+        self.stored_as().has_one_spelling()
     }
 
     /// The one stored form of `value`, or `Some(None)` if it has none. `None` if equal values may
@@ -381,7 +446,7 @@ impl Field {
     /// Says so if rows do not come in this key field's order, nor in the reverse of it.
     pub(crate) fn order_warning(&self) -> Option<String> {
         let sorts_rows = self.is_key() || self.source == FieldSource::CellPart(CellPart::Qualifier);
-        let cause = self.codec.order_warning().filter(|_| sorts_rows)?;
+        let cause = self.stored_as().order_warning().filter(|_| sorts_rows)?;
         Some(format!("`{}` {cause}", self.name))
     }
 

@@ -212,7 +212,14 @@ impl Layout {
 
     /// Whether the key has the layout's shape, and every field of it can be read.
     pub fn is_valid_key(&self, key: &[u8]) -> bool {
-        self.fits(&self.shape.key, key)
+        let is_readable = |&(sharer, owner): &(usize, usize)| {
+            let field = &self.fields()[sharer];
+            !field.is_key()
+                || self
+                    .place(key, owner)
+                    .is_some_and(|id| field.read(id).is_ok())
+        };
+        self.fits(&self.shape.key, key) && self.sharers().iter().all(is_readable)
     }
 
     /// Whether a key or qualifier has this shape, and every field of it can be read.

@@ -6,18 +6,20 @@ mod codec;
 mod encode;
 mod field;
 mod file;
+mod formula;
 mod index;
 mod key;
 mod pointer;
 mod prefix;
+mod schema;
 pub mod testing;
 #[cfg(test)]
 pub(crate) mod tests;
 mod user_input;
 mod usual_keys;
+mod within;
 
 use std::fmt::Write;
-use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
@@ -29,10 +31,11 @@ pub use cell_rows::CellPart;
 pub(crate) use cell_rows::CellRows;
 pub(crate) use codec::CellForm;
 pub use field::{Field, FieldSource};
+pub use formula::{Digest, Formula, Sign, Spelling};
 pub use index::Index;
 pub(crate) use index::split_direction;
 pub use key::{Extent, KeyPart};
-pub use prefix::{Buckets, Formula, Hash, MAX_BUCKETS, Sign, md5_prefix};
+pub use prefix::{Buckets, Hash, MAX_BUCKETS};
 pub use user_input::MONTHS;
 
 pub use crate::raw::nearest;
@@ -83,7 +86,8 @@ struct Shape {
     hashes: Vec<Hash>,
     /// Each column once, with its first field, in HBase's order.
     columns: Vec<(Column, usize)>,
-    /// Each further field that points into a column, with that column's first field.
+    /// Each field that is read from the bytes of another, with that one: a further member of a cell,
+    /// and then each time within an id.
     sharers: Vec<(usize, usize)>,
     cell_rows: Option<CellRows>,
     families: Vec<Bytes>,
@@ -103,31 +107,21 @@ impl Layout {
     /// larger than 1 MiB, or describes keys that cannot be decoded without guessing.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let mut bytes = Vec::new();
-        let refuse = |cause: &dyn std::fmt::Display| {
+        let text = file::text_of(path).map_err(|cause| {
             let message = format!("cannot read the layout {}: {cause}", path.display());
-            Error::new(ErrorKind::Layout, message)
-        };
-        std::fs::File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|cause| refuse(&cause).caused_by(cause))?;
-        if bytes.len() > MAX_FILE_BYTES {
-            return Err(refuse(&file::TOO_LARGE));
-        }
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-        if is_malformed {
-            return Err(refuse(&"it is not UTF-8 text; save it as UTF-8"));
-        }
-        file::read(&text, &path.display().to_string())
+            Error::new(ErrorKind::Layout, message).caused_by(cause)
+        })?;
+        file::read(&text, &path.display().to_string(), path.parent())
     }
 
-    /// Reads the text of a layout file.
+    /// Reads the text of a layout file. It opens no other file, so any `schema` must be under
+    /// `[schemas]`.
     ///
     /// # Errors
     ///
     /// Fails as [`Layout::load`] does.
     pub fn parse(text: &str) -> Result<Self> {
-        file::read(text, "layout")
+        file::read(text, "layout", None)
     }
 
     /// The layout of a table about which nothing is known. Its rows show `_key` and `cells`.
@@ -183,7 +177,8 @@ impl Layout {
         &self.table
     }
 
-    /// The file that the layout was read from, whose `table` may be another. Empty for [`Layout::raw`].
+    /// The file that the layout was read from, whose `table` may be another, followed by its schemas.
+    /// Empty for [`Layout::raw`].
     pub fn text(&self) -> &str {
         &self.shape.text
     }
@@ -293,8 +288,8 @@ impl Layout {
         Some(columns[*next - 1].1)
     }
 
-    /// The fields that [`Self::field_of_cell`] never gives, each with the field whose cell it shares.
-    pub(crate) fn cell_sharers(&self) -> &[(usize, usize)] {
+    /// The fields that have no bytes of their own, each with the field whose bytes it is read from.
+    pub(crate) fn sharers(&self) -> &[(usize, usize)] {
         &self.shape.sharers
     }
 

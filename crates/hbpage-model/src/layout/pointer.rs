@@ -1,20 +1,24 @@
-//! Fields that are a member of the JSON in their cell.
+//! Fields that are a member of their cell: of its JSON, or by a schema.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use encoding_rs::Encoding as Charset;
 use serde_json::value::RawValue;
 
 use super::codec::{decode_text, encode_text};
+use super::schema::Member;
 use crate::json::{JsonString, Members};
-use crate::value::quote;
+use crate::value::{quote, quote_bytes};
 
 /// A JSON pointer (RFC 6901), with the charset of the cell that it points into.
 #[derive(Clone, Debug)]
 pub(super) struct Pointer {
     text: String,
-    steps: Vec<String>,
+    pub steps: Vec<String>,
     charset: Option<&'static Charset>,
+    /// `None` for JSON.
+    pub schema: Option<Arc<dyn Member>>,
 }
 
 impl Pointer {
@@ -30,6 +34,7 @@ impl Pointer {
                 .map(|step| step.replace("~1", "/").replace("~0", "~"))
                 .collect(),
             charset,
+            schema: None,
         })
     }
 
@@ -39,7 +44,15 @@ impl Pointer {
 
     /// The member's text: a string's content, or anything else as it is written. `None` if the
     /// member is missing or null.
-    pub fn member<'a>(&self, cell: &'a [u8]) -> Result<Option<Cow<'a, str>>, String> {
+    pub fn member<'a>(&self, cell: &'a [u8]) -> Result<Option<Cow<'a, [u8]>>, String> {
+        if let Some(schema) = &self.schema {
+            let member = schema
+                .read(cell)
+                .map_err(|cause| format!("{} {cause}", quote_bytes(cell)));
+            return Ok(member?.map(Cow::Owned));
+        } else if cell.is_empty() {
+            return Ok(None);
+        }
         let json = decode_text(cell, self.charset)?;
         let found = match &json {
             Cow::Borrowed(json) => self.find(json),
@@ -48,12 +61,19 @@ impl Pointer {
                 .map(|member| member.map(|text| text.into_owned().into())),
         };
         // The parser's message has a position, which would make each misfit a cause of its own.
-        found.map_err(|_| format!("{} is not JSON", quote(&json)))
+        let found = found.map_err(|_| format!("{} is not JSON", quote(&json)))?;
+        Ok(found.map(|text| match text {
+            Cow::Borrowed(text) => text.as_bytes().into(),
+            Cow::Owned(text) => text.into_bytes().into(),
+        }))
     }
 
     /// A member's text in the cell's charset, in which the layout's null spellings are kept.
-    pub fn stored<'t>(&self, text: &'t str) -> Cow<'t, [u8]> {
-        encode_text(text, self.charset).unwrap_or(text.as_bytes().into())
+    pub fn stored<'t>(&self, text: &'t [u8]) -> Cow<'t, [u8]> {
+        let stored = self
+            .charset
+            .and_then(|_| encode_text(str::from_utf8(text).ok()?, self.charset).ok());
+        stored.unwrap_or(text.into())
     }
 
     fn find<'a>(&self, json: &'a str) -> serde_json::Result<Option<Cow<'a, str>>> {

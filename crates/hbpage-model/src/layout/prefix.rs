@@ -1,7 +1,7 @@
 //! Prefixes that spread rows over regions: buckets and hashes.
 
-use md5::{Digest, Md5};
-
+use super::codec::Encoding;
+use super::formula::{Digest, Formula, Sign, Spelling};
 use super::{FieldSource, KeyPart, Layout};
 use crate::value::{Kind, Value};
 use crate::{Error, Result};
@@ -57,96 +57,38 @@ pub(super) enum TemplatePart {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Function {
-    Md5 { width: usize, hex: bool },
+    /// A stretch of a digest.
+    Digest {
+        digest: Digest,
+        spelling: Spelling,
+        skip: usize,
+        width: usize,
+    },
     Bucket(Formula, Sign),
+    /// The number itself.
+    Number(Formula, Sign, Digits),
 }
 
-/// How bytes become the number whose remainder is the bucket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Formula {
-    JavaString,
-    JavaBytes,
-    Value,
+/// How a prefix spells a number.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Digits {
+    pub encoding: Encoding,
+    pub width: Option<usize>,
 }
 
-/// How a negative hash is given a bucket.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sign {
-    Abs,
-    Mask,
-    Floor,
-    /// Java's plain `%`, which leaves the remainder negative.
-    Keep,
-}
-
-impl Sign {
-    pub const NAMED: [(&str, Self); 4] = [
-        ("abs", Self::Abs),
-        ("mask", Self::Mask),
-        ("floor", Self::Floor),
-        ("keep", Self::Keep),
-    ];
-}
-
-impl Formula {
-    pub const NAMED: [(&str, Self); 3] = [
-        ("java-string", Self::JavaString),
-        ("java-bytes", Self::JavaBytes),
-        ("value", Self::Value),
-    ];
-
-    pub fn hash(self, input: &[u8]) -> Option<i128> {
-        let step = |hash: i32, unit: i32| hash.wrapping_mul(31).wrapping_add(unit);
-        match self {
-            Self::JavaString => {
-                let text = String::from_utf8_lossy(input);
-                Some(text.encode_utf16().map(i32::from).fold(0, step).into())
-            }
-            Self::JavaBytes => {
-                let signed = input.iter().map(|&byte| i32::from(byte as i8));
-                Some(signed.fold(1, step).into())
-            }
-            Self::Value => str::from_utf8(input).ok()?.parse().ok(),
+impl Digits {
+    /// Text is padded and never cut, as by Java's `%0Nd`. Binary keeps the low bytes, as a cast does.
+    pub fn spell(self, number: i128) -> Vec<u8> {
+        let width = self.width.unwrap_or(1);
+        match self.encoding {
+            Encoding::Text => format!("{number:0width$}").into(),
+            _ => Vec::from_iter(
+                (0..width)
+                    .rev()
+                    .map(|at| (number >> (8 * at).min(127)) as u8),
+            ),
         }
     }
-
-    /// The position of a hash's bucket among the prefixes, where -1, -2 and so on follow the rest.
-    pub fn reduce(self, hash: i128, sign: Sign, buckets: usize) -> usize {
-        match self.remainder(hash, sign, buckets) {
-            bucket @ 0.. => bucket as usize,
-            negative => buckets - 1 + negative.unsigned_abs() as usize,
-        }
-    }
-
-    /// The number of a hash's bucket, as the key spells it.
-    pub fn remainder(self, hash: i128, sign: Sign, buckets: usize) -> i64 {
-        let mask: i128 = if self == Self::Value {
-            i64::MAX.into()
-        } else {
-            i32::MAX.into()
-        };
-        let buckets = buckets as i128;
-        let bucket = match sign {
-            Sign::Abs => (hash % buckets).abs(),
-            Sign::Mask => (hash & mask) % buckets,
-            Sign::Floor => hash.rem_euclid(buckets),
-            Sign::Keep => hash % buckets,
-        };
-        bucket as i64
-    }
-}
-
-/// The first `width` bytes of the digest, or of its lower-case hex.
-pub fn md5_prefix(input: &[u8], width: usize, hex: bool) -> Vec<u8> {
-    let digest = Md5::digest(input);
-    if !hex {
-        return digest[..width].to_vec();
-    }
-    let nibbles = digest.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    nibbles
-        .take(width)
-        .map(|nibble| b"0123456789abcdef"[usize::from(nibble)])
-        .collect()
 }
 
 impl Hash {
@@ -174,8 +116,28 @@ impl Hash {
     /// Whether the prefix has at least 32 bits, and so can stand in for its inputs.
     pub fn tells_inputs_apart(&self) -> bool {
         match self.function {
-            Function::Md5 { width, hex } => width >= if hex { 8 } else { 4 },
+            Function::Digest {
+                spelling, width, ..
+            } => width >= if spelling == Spelling::Raw { 4 } else { 8 },
+            Function::Number(formula, sign, Digits { encoding, width }) => {
+                formula.bits() >= 32
+                    && matches!(sign, Sign::Keep | Sign::Unsigned)
+                    && (encoding == Encoding::Text || width >= Some(4))
+            }
             Function::Bucket(..) => false,
+        }
+    }
+
+    /// Whether the prefix is a stretch of a digest, in hex digits.
+    pub fn is_hex(&self) -> bool {
+        matches!(self.function, Function::Digest { spelling, .. } if spelling != Spelling::Raw)
+    }
+
+    /// If the prefix is a hash's whole number, how it spells one.
+    pub fn speller(&self) -> Option<impl Fn(i128) -> Vec<u8>> {
+        match self.function {
+            Function::Number(.., digits) => Some(move |number| digits.spell(number)),
+            _ => None,
         }
     }
 
@@ -216,10 +178,6 @@ impl Hash {
         own.is_some() && input.is_ok_and(|input| self.of(layout, &input).as_deref() == own)
     }
 
-    pub fn is_hex(&self) -> bool {
-        matches!(self.function, Function::Md5 { hex: true, .. })
-    }
-
     /// Fills in `of`, or takes the `rest` of the key. `field` is told whether stored bytes are wanted.
     pub(super) fn input<E>(
         &self,
@@ -241,14 +199,18 @@ impl Hash {
 
     pub(super) fn of(&self, layout: &Layout, input: &[u8]) -> Option<Vec<u8>> {
         match self.function {
-            Function::Md5 { width, hex } => Some(md5_prefix(input, width, hex)),
+            Function::Digest {
+                digest,
+                spelling,
+                skip,
+                width,
+            } => Some(digest.of(input, spelling)[skip..skip + width].to_vec()),
             Function::Bucket(formula, sign) => {
                 let prefixes = &layout.buckets()?.prefixes;
-                let divisor = match sign {
-                    Sign::Keep => prefixes.len().div_ceil(2),
-                    _ => prefixes.len(),
-                };
-                Some(prefixes[formula.reduce(formula.hash(input)?, sign, divisor)].clone())
+                Some(prefixes[formula.position(formula.hash(input)?, sign, prefixes.len())].clone())
+            }
+            Function::Number(formula, sign, digits) => {
+                Some(digits.spell(formula.signed(formula.hash(input)?, sign)))
             }
         }
     }
@@ -284,6 +246,12 @@ impl Layout {
             }
             Ok((1..regions as u64).map(move |region| region * values / regions as u64))
         };
+        let of_bytes = |width: usize| -> Result<Vec<Vec<u8>>> {
+            let starts = shares(1 << (8 * width))?;
+            Ok(starts
+                .map(|share| share.to_be_bytes()[8 - width..].into())
+                .collect())
+        };
         let prefixes: Vec<_> = match (self.buckets(), function.map(|hash| hash.function)) {
             (Some(buckets), _) => {
                 // With its delimiter, bucket 1 may sort after bucket 10.
@@ -298,21 +266,41 @@ impl Layout {
                     .map(|share| starts[share as usize].clone())
                     .collect()
             }
-            (_, Some(Function::Md5 { width, hex: true })) => {
+            (
+                _,
+                Some(Function::Digest {
+                    spelling: Spelling::Raw,
+                    width,
+                    ..
+                }),
+            ) => of_bytes(width.min(4))?,
+            (
+                _,
+                Some(Function::Digest {
+                    spelling, width, ..
+                }),
+            ) => {
                 let width = width.min(8);
-                shares(1 << (4 * width))?
-                    .map(|share| format!("{share:0width$x}").into())
-                    .collect()
+                let spell = |share| match spelling {
+                    Spelling::UpperHex => format!("{share:0width$X}").into(),
+                    _ => format!("{share:0width$x}").into(),
+                };
+                shares(1 << (4 * width))?.map(spell).collect()
             }
-            (_, Some(Function::Md5 { width, hex: false })) => {
-                let width = width.min(4);
-                shares(1 << (8 * width))?
-                    .map(|share| share.to_be_bytes()[8 - width..].into())
-                    .collect()
-            }
+            (
+                _,
+                Some(Function::Number(
+                    formula,
+                    Sign::Keep,
+                    Digits {
+                        encoding: Encoding::Java,
+                        width: Some(width),
+                    },
+                )),
+            ) if 8 * width <= formula.bits() => of_bytes(width.min(4))?,
             _ => {
                 return Err(Error::request(
-                    "<option:regions> needs a key that begins with a bucket or hash prefix; give the region boundaries with <option:split_at>",
+                    "<option:regions> needs a key that begins with a bucket, or a hash that is spread evenly; give the region boundaries with <option:split_at>",
                 ));
             }
         };

@@ -50,6 +50,11 @@ impl Arrival {
                 .map(|predicate| cell_tests(field, column, predicate).0);
             Some(Logic::all(tests))
         };
+        // A row can take on a default with no new cell at all.
+        let has_default = |term: &SortTerm| matches!(term.subject, Subject::Field(index) if layout.fields()[index].has_default());
+        if terms.iter().any(has_default) {
+            return Self::ANY;
+        }
         let (mut wanted, mut tests, mut values) = (wanted.into_iter(), Vec::new(), Vec::new());
         for term in terms {
             let wanted = wanted.next();

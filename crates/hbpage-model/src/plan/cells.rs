@@ -12,18 +12,33 @@ pub(super) fn cell_tests(
     column: &Column,
     predicate: &Predicate,
 ) -> (Logic<CellTest>, bool) {
+    let (present, exact) = tests_if_present(field, column, predicate);
+    match (predicate.holds(&field.missing()), field.pointer()) {
+        (false, _) => (present, exact),
+        (true, Some(_)) => (Logic::TRUE, false),
+        (true, None) => (
+            Logic::any([Logic::Leaf(CellTest::Missing(column.clone())), present]),
+            exact,
+        ),
+    }
+}
+
+/// Like [`cell_tests`], for a row that has the cell.
+fn tests_if_present(
+    field: &Field,
+    column: &Column,
+    predicate: &Predicate,
+) -> (Logic<CellTest>, bool) {
     let value = |tests| Logic::Leaf(CellTest::Value(column.clone(), tests));
     let present = || value(vec![BytesTest::shaped(Shape::Any)]);
-    let wants_null = matches!(predicate.rule, Rule::IsNull) && !predicate.negated;
-    if field.pointer().is_some() {
-        // JSON can spell one value in many ways, so only the client can tell.
-        return (if wants_null { Logic::TRUE } else { present() }, false);
+    if field.is_derived() {
+        // A cell can spell one member in many ways, so only the client can tell.
+        return (present(), false);
     }
     let nulls = field.stored_nulls();
-    if wants_null {
-        let missing = Logic::Leaf(CellTest::Missing(column.clone()));
+    if matches!(predicate.rule, Rule::IsNull) && !predicate.negated {
         let spelled = (!nulls.is_empty()).then(|| value(vec![BytesTest::within(nulls)]));
-        return (Logic::any([missing].into_iter().chain(spelled)), true);
+        return (Logic::any(spelled), true);
     }
     let Some((mut tests, exact)) = value_tests(field, predicate) else {
         return (present(), false);

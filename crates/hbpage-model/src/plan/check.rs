@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use super::key_field::KeyField;
-use crate::layout::FieldSource;
 use crate::query::{Predicate, Rule, Subject};
 use crate::raw::cell_key::CellRow;
 use crate::raw::{CellTest, Logic, RangeSet, StoredRow};
@@ -115,13 +114,7 @@ pub(super) fn decode<'r>(
     match subject {
         Subject::Key => Some(Value::Bytes(layout.key_of(row).into())),
         Subject::Written => layout.written(row),
-        Subject::Field(index) => {
-            let field = &layout.fields()[index];
-            match layout.bytes_of(row, index) {
-                Some(stored) => field.read(stored).ok(),
-                None => matches!(field.source(), FieldSource::Cell(_)).then_some(Value::Null),
-            }
-        }
+        Subject::Field(index) => layout.read_field(row, index).ok(),
     }
 }
 

@@ -142,7 +142,12 @@ impl Plan {
         client.dedup();
         client.extend(self.closures.iter().map(|_| "a Rust closure".to_owned()));
         let mut warnings = Vec::from_iter(self.full_scan_warning());
-        warnings.extend(self.layout.fields().iter().filter_map(Field::order_warning));
+        let stored = self
+            .layout
+            .fields()
+            .iter()
+            .filter(|field| !field.is_derived());
+        warnings.extend(stored.filter_map(Field::order_warning));
         let index = (self.indexes.for_order.as_ref()).or(self.indexes.for_keys.as_ref());
         Explanation {
             ranges: ranges().take(SHOWN_RANGES).map(describe_range).collect(),
@@ -205,7 +210,10 @@ impl Plan {
     fn keys_lead_to(&self, sort: &Sort) -> bool {
         let (first, open) = (&sort.terms[0], self.key_fields.get(self.first_open_field));
         first.key_is_descending(&self.layout).is_some()
-            && open.is_some_and(|open| self.layout.fields()[open.field].name() == first.name)
+            && open.is_some_and(|open| {
+                let id = self.layout.field(&first.name).and_then(Field::id_index);
+                first.subject == Subject::Field(open.field) || id == Some(open.field)
+            })
     }
 
     fn sort_note(&self, sort: &Sort) -> String {
@@ -236,7 +244,7 @@ impl Plan {
             Requirement::Decoded(predicate) => Some(match (&predicate.rule, predicate.subject) {
                 (Rule::Pattern(_), _) => "patterns are never sent to the server".to_owned(),
                 (_, Subject::Field(index)) if self.layout.fields()[index].pointer().is_some() => {
-                    "the server cannot read JSON".to_owned()
+                    "the server cannot read JSON or a schema".to_owned()
                 }
                 (_, Subject::Field(index)) => format!(
                     "the stored bytes of `{}` do not compare as its values do",

@@ -209,6 +209,9 @@ impl<'l> Lowering<'l> {
             Subject::Field(index) => index,
         };
         let field = &self.layout.fields()[index];
+        if let Some(id) = field.id_index() {
+            return self.on_id(id, field, predicate, text);
+        }
         match (field.source(), self.position_of(index)) {
             (FieldSource::Cell(column), _) => {
                 let (tests, exact) = cell_tests(field, column, predicate);
@@ -229,6 +232,28 @@ impl<'l> Lowering<'l> {
             (FieldSource::CellPart(_), None) => decoded(),
             (_, None) => Logic::FALSE,
         }
+    }
+
+    /// A comparison of a time within an id is one of the id.
+    fn on_id(&self, id: usize, time: &Field, predicate: &Predicate, text: &Arc<str>) -> Checks {
+        let (mut of_ids, mut around) = (predicate.clone(), None);
+        of_ids.subject = Subject::Field(id);
+        if let Rule::Within(intervals) = &mut of_ids.rule {
+            *intervals = intervals.iter().filter_map(|it| time.ids_of(it)).collect();
+            let ranges = intervals
+                .iter()
+                .map(|it| self.layout.fields()[id].stored_around(it));
+            around = ranges
+                .collect::<Option<RangeSet>>()
+                .filter(|_| !predicate.negated);
+        }
+        let narrowed = around.zip(self.position_of(id));
+        let narrowed = narrowed.map(|(set, key_field)| self.at_key_field(key_field, set, text));
+        Logic::all(
+            narrowed
+                .into_iter()
+                .chain([self.comparison(&Arc::new(of_ids), text)]),
+        )
     }
 
     /// A field of the qualifier is compared as one of the key is.

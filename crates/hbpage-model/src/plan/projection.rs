@@ -79,7 +79,8 @@ pub(super) fn shown(columns: &Columns, query: &Query) -> Projection {
     if query.all_cells || shows("_written") || layout.is_raw() && shows("cells") {
         return Projection::All;
     }
-    let needed = (layout.fields().iter()).filter(|field| shows(field.name()) || field.can_misfit());
+    let needed =
+        (layout.fields().iter()).filter(|field| shows(field.name()) || field.needs_its_cell());
     match Projection::of(needed.filter_map(column_of)) {
         Projection::Columns(columns) if !names_fields => Projection::AtLeast(columns),
         projection => projection,

@@ -36,8 +36,8 @@ impl Plan {
     pub fn runs_in_time_order(&self) -> bool {
         let time = self.layout.time_field();
         let time = time.filter(|time| time.order_warning().is_none());
-        let is_time =
-            |field: usize| Some(self.layout.fields()[field].name()) == time.map(|t| t.name());
-        (self.key_fields.iter().take(self.first_open_field + 1)).any(|part| is_time(part.field))
+        let time = time.and_then(|time| time.id_index().or(self.layout.index_of(time.name()).ok()));
+        (self.key_fields.iter().take(self.first_open_field + 1))
+            .any(|part| Some(part.field) == time)
     }
 }

@@ -130,17 +130,10 @@ impl Row {
         self.decode(|_, _| {})
     }
 
-    /// One field of the layout. It is null if the row has no such cell.
+    /// One field of the layout.
     #[doc(hidden)]
     pub fn field(&self, index: usize) -> Result<Value<'_>, String> {
-        let layout = self.columns.layout();
-        let field = &layout.fields()[index];
-        match (layout.bytes_of(&self.stored, index), field.source()) {
-            (Some(stored), _) => field.read(stored),
-            (None, FieldSource::Cell(_)) => Ok(Value::Null),
-            (None, FieldSource::HashInput) => Err("only its hash is stored".into()),
-            (None, _) => Err("the key has no place for it".into()),
-        }
+        self.columns.layout().read_field(&self.stored, index)
     }
 
     /// Hands each selected value and its position to `each`, and returns [`Row::error`].
@@ -169,6 +162,9 @@ impl Row {
             }),
             None => self.find_places(places),
         };
+        for &(sharer, owner) in layout.sharers() {
+            places[sharer] = places[owner];
+        }
         let mut blame = |field: &Field, cause: String| {
             error.get_or_insert_with(|| format!("field `{}`: {cause}", field.name()));
             Value::Null
@@ -178,7 +174,7 @@ impl Row {
                 Origin::Field(index) => match places[index] {
                     Some(place) if receiver.take_stored(field, place) => continue,
                     Some(place) => field.read(place),
-                    None => Ok(Value::Null),
+                    None => Ok(field.missing()),
                 },
                 built_in => self.built_in(built_in),
             };
@@ -213,9 +209,6 @@ impl Row {
                 if let Some(index) = layout.field_of_cell(&cell, &mut next_column) {
                     places[index].get_or_insert(cell.value);
                 }
-            }
-            for &(sharer, owner) in layout.cell_sharers() {
-                places[sharer] = places[owner];
             }
         }
         shape.err().map(|fault| layout.explain_fault(fault))

@@ -21,6 +21,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use hbpage_hbase::Client;
 use hbpage_model::raw::{Cell, Column, KeyRange, RangeSet, RowWrite};
 use hbpage_model::{Error, ErrorKind, Result};
+pub use phoenix::phoenix_catalog;
 use write::mutations;
 
 use crate::backend::{Backend, Batch, Read, Selection};

@@ -1,15 +1,17 @@
-//! Phoenix updates its indexes only for its own writes, so any other write leaves them wrong.
+//! Phoenix's catalog. It describes Phoenix's tables, and lists their indexes, which a write from
+//! outside would leave wrong.
 //!
 //! The rows of its catalog are keyed by tenant, schema, table, column and family, with a zero byte
 //! between them. A link from one table to another has no column, and the other's name as its family.
 
 use bytes::Bytes;
 use hbpage_hbase::{Client, ErrorKind, Filter, Scan, ValueTest};
-use hbpage_model::raw::KeyRange;
+use hbpage_model::raw::{KeyRange, Projection, RangeSet, StoredRow};
 use hbpage_model::{Error, Result};
 
 use super::settings::Guard;
 use super::write::{name_families, read_all};
+use crate::backend::{Backend, Read, Selection};
 
 /// The catalog's name. The second is used where Phoenix maps schemas to namespaces.
 const CATALOGS: [&str; 2] = ["SYSTEM.CATALOG", "SYSTEM:CATALOG"];
@@ -50,11 +52,47 @@ impl Catalogs {
     }
 }
 
-async fn has_index(client: &Client, catalog: &str, table: &str) -> hbpage_hbase::Result<bool> {
+/// The catalog's row for a table, and then those for its columns and links. Empty if no catalog
+/// that lists the table can be read.
+pub async fn phoenix_catalog(backend: &dyn Backend, table: &str) -> Vec<StoredRow> {
+    let like = Read {
+        projection: Projection::All,
+        ..Read::of_keys(KeyRange::all())
+    };
+    for (catalog, key) in CATALOGS
+        .iter()
+        .flat_map(|it| keys_of(table).map(|key| (*it, key)))
+    {
+        let selection = Selection {
+            table: catalog.into(),
+            families: [FAMILY].into(),
+            ranges: RangeSet::all().into(),
+            cells: None,
+            filter: Default::default(),
+            progress: Default::default(),
+            notes: Default::default(),
+        };
+        let keys = KeyRange::new(key.clone(), Some(format!("{key}\x01").into()));
+        if let Ok(Some(rows)) = backend
+            .read_all(&selection, keys.into(), like.limit, &like)
+            .await
+            && rows.first().is_some_and(|row| row.key() == key.as_bytes())
+        {
+            return rows;
+        }
+    }
+    Vec::new()
+}
+
+/// The keys that a table's own row may have. A quoted name may hold the dot itself.
+fn keys_of(table: &str) -> [String; 2] {
     let (schema, name) = table.split_once([':', '.']).unwrap_or(("", table));
-    // A quoted name may hold the dot itself.
-    for (schema, name) in [(schema, name), ("", table)] {
-        let links = KeyRange::prefix(format!("\0{schema}\0{name}\0\0").as_bytes());
+    [format!("\0{schema}\0{name}"), format!("\0\0{table}")]
+}
+
+async fn has_index(client: &Client, catalog: &str, table: &str) -> hbpage_hbase::Result<bool> {
+    for key in keys_of(table) {
+        let links = KeyRange::prefix(format!("{key}\0\0").as_bytes());
         if has_link(client, catalog, links, LINK_TO_INDEX, None).await? {
             return Ok(true);
         }

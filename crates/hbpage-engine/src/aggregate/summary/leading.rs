@@ -219,11 +219,12 @@ fn few_groups_are_held_however_many_users_there_are() {
         ))
         .unwrap();
         let key = |user: u32, at: u32| {
-            let hash = hbpage_model::layout::md5_prefix(user.to_string().as_bytes(), 1, true);
+            use hbpage_model::layout::{Digest, Spelling};
+            let hash = Digest::Md5.of(user.to_string().as_bytes(), Spelling::LowerHex);
             let key = template
                 .replace("{user}", &user.to_string())
                 .replace("{at}", &at.to_string());
-            key.replace("{p}", str::from_utf8(&hash).unwrap())
+            key.replace("{p}", str::from_utf8(&hash[..1]).unwrap())
         };
         let times = |user| {
             [1_100_000_000, 1_900_000_000, 1_500_000_000]

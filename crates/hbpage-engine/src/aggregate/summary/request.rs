@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use hbpage_model::layout::FieldSource;
 use hbpage_model::plan::Plan;
 use hbpage_model::raw::{Cell, Projection, StoredRow};
 use hbpage_model::value::quote;
@@ -254,13 +253,7 @@ impl Subject {
     #[inline]
     pub fn read<'r>(self, row: &'r StoredRow, layout: &Layout) -> Option<Value<'r>> {
         match self {
-            Self::Field(index) => {
-                let field = &layout.fields()[index];
-                match layout.bytes_of(row, index) {
-                    Some(stored) => field.read(stored).ok(),
-                    None => matches!(field.source(), FieldSource::Cell(_)).then_some(Value::Null),
-                }
-            }
+            Self::Field(index) => layout.read_field(row, index).ok(),
             Self::Key => Some(Value::Bytes(layout.key_of(row).into())),
             Self::Written => layout.written(row),
             Self::Size => {

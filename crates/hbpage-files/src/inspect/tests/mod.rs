@@ -6,6 +6,7 @@ use hbpage_model::{Kind, Value};
 use super::check::report;
 use super::*;
 
+mod clocks;
 mod untidy;
 
 const MARCH_2024: i64 = 1_709_251_200_000;
@@ -136,6 +137,16 @@ fn other_key_shapes_are_recovered() {
         (1, "{b}{user}{at}", "b = { hash = 'java-bytes', buckets = 256, JAVA, width = 1, sign = 'mask' }; user = { type = 'int', JAVA }; at = { MS, JAVA }"),
         (1, "{h}{user}{at}", "h = { hash = 'md5', of = '{user}', width = 8 }; user = TEXT; at = { MS, subtract_from = 'max' }"),
         (1, "{h}{at}", "h = { hash = 'md5', of = '{user}', type = 'bytes' }; user = { type = 'text', column = 'd:user' }; at = { MS, JAVA }"),
+        (1, "{h}_{user}_{at}", "h = { hash = 'md5', of = '{user}', width = 4, case = 'upper' }; user = TEXT; at = { MS }"),
+        (1, "{h}{user}_{at}", "h = { hash = 'md5', of = '{user}', skip = 8, width = 16 }; user = TEXT; at = { MS }"),
+        (1, "{h}{user}{at}", "h = { hash = 'sha1', of = '{user}', type = 'bytes', width = 3 }; user = TEXT; at = { MS, JAVA }"),
+        (1, "{b}_{user}_{at}", "b = { hash = 'md5', of = '{user}', take = 2, buckets = 1000, sign = 'keep' }; user = TEXT; at = { MS }"),
+        (1, "{b}_{user}_{at}", "b = { hash = 'murmur3', seed = 42, of = '{user}', buckets = 16, sign = 'floor' }; user = TEXT; at = { MS }"),
+        (1, "{h}_{user}_{at}", "h = { hash = 'murmur3', of = '{user}' }; user = TEXT; at = { MS }"),
+        (1, "{h}{user}_{at}", "h = { hash = 'crc32', of = '{user}', width = 10 }; user = TEXT; at = { MS }"),
+        (1, "{h}{user}{at}", "h = { hash = 'crc32', of = '{user}', JAVA, width = 4 }; user = TEXT; at = { MS, JAVA }"),
+        (0, "{x}", "x = { type = 'float', encoding = 'ordered' }; n = { type = 'int', encoding = 'ordered', width = 2, column = 'd:n' }"),
+        (1, "{b}{user}{at}", "b = { hash = 'java-bytes', buckets = 8, JAVA, width = 1 }; user = { type = 'text', encoding = 'ordered', descending = true }; at = { MS, encoding = 'ordered' }"),
         (0, "{b}|{user}|{at}", "b = { hash = 'value', of = '{n}', buckets = 12 }; n = { type = 'int' }; user = TEXT; at = { MS }"),
         (0, "{b}{user}|{at}", "b = { hash = 'value', of = '{n}', buckets = 8, JAVA, width = 1 }; n = { type = 'int' }; user = TEXT; at = { MS }"),
     ];
@@ -305,6 +316,12 @@ fn a_check_names_each_mistake() {
         ),
         ("d:", "e:", false, "the table has no family `e`"),
         ("d:", "e:", false, "queries skip 100 rows"),
+        (
+            "d:",
+            "d:x",
+            false,
+            "no sampled row has any of the layout's columns",
+        ),
         (", json = 'string'", "", true, r#"add json = "string""#),
         ("d:kind", "d:knid", true, "did you mean `d:kind`?"),
         (

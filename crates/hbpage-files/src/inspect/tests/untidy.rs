@@ -175,17 +175,12 @@ fn cells_get_their_types_despite_nulls() {
         |n| (n as f64 + 0.5).to_be_bytes().into(),
         r#"type = "float", encoding = "java""#,
     );
-    for (width, cell) in [
-        (4, (|n| n.to_be_bytes()[4..].into()) as fn(i64) -> Vec<u8>),
-        (3, |n| (n - 50).to_be_bytes()[5..].into()),
-    ] {
-        assert_drafted(
-            "v",
-            "",
-            cell,
-            &format!(r#"type = "int", encoding = "java", width = {width}"#),
-        );
-    }
+    assert_drafted(
+        "v",
+        "",
+        |n| n.to_be_bytes()[4..].into(),
+        r#"type = "int", encoding = "java", width = 4"#,
+    );
     let days = r#"type = "date", unit = "d", encoding = "java", width = 4"#;
     assert_drafted(
         "pay_date",

@@ -1,4 +1,4 @@
-//! Floats and decimals, as Java and Phoenix store them.
+//! Floats and decimals, as Java and Phoenix store them. `OrderedBytes` has much the same floats.
 
 use bigdecimal::num_bigint::BigInt;
 
@@ -24,9 +24,9 @@ pub(super) fn read_float(bytes: &[u8], encoding: Encoding) -> Result<f64, String
     let mut bits = bytes
         .iter()
         .fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    if encoding == Encoding::Phoenix {
+    if encoding != Encoding::Java {
         let sign = 1 << (8 * bytes.len() - 1);
-        bits = bits.wrapping_sub(1);
+        bits = bits.wrapping_sub((encoding == Encoding::Phoenix).into());
         bits = if bits & sign == 0 { !bits } else { bits ^ sign };
     }
     if bytes.len() == 8 {
@@ -41,10 +41,10 @@ pub(super) fn write_float(float: f64, encoding: Encoding, is_single: bool) -> Ve
         true => ((float as f32).to_bits().into(), 4),
         false => (float.to_bits(), 8),
     };
-    if encoding == Encoding::Phoenix {
+    if encoding != Encoding::Java {
         let sign = 1 << (8 * width - 1);
         bits = if bits & sign == 0 { bits ^ sign } else { !bits };
-        bits = bits.wrapping_add(1);
+        bits = bits.wrapping_add((encoding == Encoding::Phoenix).into());
     }
     bits.to_be_bytes()[8 - width..].to_vec()
 }
@@ -87,39 +87,54 @@ pub(super) fn read_phoenix_decimal(bytes: &[u8]) -> Result<Decimal<'static>, Str
     if !(1..=PHOENIX_LONGEST).contains(&body.len()) {
         return Err(misfit());
     }
-    let mut digits = String::new();
-    for &byte in body {
-        let pair = if negative {
-            101_u8.wrapping_sub(byte)
-        } else {
-            byte.wrapping_sub(1)
-        };
-        if pair > 99 {
-            return Err(misfit());
-        }
-        digits.extend([pair / 10, pair % 10].map(|digit| char::from(b'0' + digit)));
+    let pair = |byte: &u8| match negative {
+        true => 101_u8.wrapping_sub(*byte),
+        false => byte.wrapping_sub(1),
+    };
+    let pairs = Vec::from_iter(body.iter().map(pair));
+    if pairs.iter().any(|&pair| pair > 99) {
+        return Err(misfit());
     }
-    let whole_pairs = i64::from(head & 0x7F) - 64;
-    let digits = digits.trim_end_matches('0');
-    Decimal::from_digits(negative, digits, digits.len() as i64 - 2 * whole_pairs)
+    from_base_100(negative, &pairs, i64::from(head & 0x7F) - 64)
 }
 
-pub(super) fn write_phoenix_decimal(decimal: &Decimal<'_>) -> Result<Vec<u8>, String> {
+/// The number that is 0.`pairs` times 100 to the `power`.
+pub(super) fn from_base_100(
+    negative: bool,
+    pairs: &[u8],
+    power: i64,
+) -> Result<Decimal<'static>, String> {
+    let digits = pairs.iter().flat_map(|pair| [pair / 10, pair % 10]);
+    let digits = String::from_iter(digits.map(|digit| char::from(b'0' + digit)));
+    let digits = digits.trim_end_matches('0');
+    Decimal::from_digits(negative, digits, digits.len() as i64 - 2 * power)
+}
+
+/// The reverse of [`from_base_100`], with no zero at either end of the pairs.
+pub(super) fn base_100(decimal: &Decimal<'_>) -> (bool, Vec<u8>, i64) {
     let (negative, whole, fraction) = decimal.parts();
     let even = |digits: &str| &"0"[..digits.len() % 2];
     let digits = [even(whole), whole, fraction, even(fraction)].concat();
-    let significant = digits.trim_matches('0').len();
-    if significant == 0 {
-        return Ok(vec![PHOENIX_ZERO]);
-    }
     let mut pairs: Vec<u8> = (digits.as_bytes().chunks(2))
         .map(|pair| (pair[0] - b'0') * 10 + pair[1] - b'0')
         .collect();
     let leading = pairs.iter().take_while(|&&pair| pair == 0).count();
     pairs.drain(..leading);
     while pairs.pop_if(|pair| *pair == 0).is_some() {}
+    (
+        negative,
+        pairs,
+        whole.len().div_ceil(2) as i64 - leading as i64,
+    )
+}
 
-    let power = whole.len().div_ceil(2) as i64 - leading as i64 + 64;
+pub(super) fn write_phoenix_decimal(decimal: &Decimal<'_>) -> Result<Vec<u8>, String> {
+    let (negative, pairs, power) = base_100(decimal);
+    let (Some(first), Some(last)) = (pairs.first(), pairs.last()) else {
+        return Ok(vec![PHOENIX_ZERO]);
+    };
+    let significant = 2 * pairs.len() - usize::from(*first < 10) - usize::from(last % 10 == 0);
+    let power = power + 64;
     if significant > PHOENIX_PRECISION || !(0..0x7F).contains(&power) {
         return Err(format!(
             "{} does not fit in a Phoenix DECIMAL, which has {PHOENIX_PRECISION} digits",

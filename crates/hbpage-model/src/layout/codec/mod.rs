@@ -6,6 +6,7 @@ mod calendar;
 mod fraction;
 mod number;
 mod order;
+mod ordered_bytes;
 mod plain;
 
 use std::borrow::Cow;
@@ -16,6 +17,7 @@ use jiff::tz::TimeZone;
 pub(super) use calendar::{Pattern, Strftime};
 pub(super) use number::{Meaning, NANOS_PER_DAY, Notation, Number};
 pub(crate) use order::CellForm;
+pub(super) use ordered_bytes::{Frame, NULL as ORDERED_NULL};
 
 use super::user_input;
 use crate::value::ordered::invert;
@@ -30,12 +32,18 @@ pub(super) enum Encoding {
     Text,
     Java,
     Phoenix,
+    /// HBase's `OrderedBytes`.
+    Ordered,
+    /// The same, with bytes as `OrderedBlob` has them.
+    OrderedCopy,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Form {
     Text,
     Bytes,
+    /// Text or bytes in `OrderedBytes`.
+    Framed(Frame),
     /// Ints, and times that are counts or consist of digits.
     Number(Number),
     /// Times with names, offsets or unpadded numbers in them.
@@ -143,7 +151,7 @@ impl Codec {
             Form::Number(number) => match number.notation {
                 Notation::Binary { .. } => &[1, 2, 3, 4, 5, 6, 7, 8],
                 Notation::PhoenixTime { .. } => &[8, 12],
-                Notation::Digits(_) | Notation::Pattern => &[],
+                Notation::Digits(_) | Notation::Pattern | Notation::Ordered { .. } => &[],
             },
             Form::Float(Encoding::Java | Encoding::Phoenix) => &[4, 8],
             _ => &[],
@@ -177,18 +185,24 @@ impl Codec {
             Form::Text if self.charset.is_none() => return Ok(Value::Text(text()?.into())),
             Form::Text => Value::Text(decode_text(bytes, self.charset)?),
             Form::Bytes => return Ok(Value::Bytes(bytes.into())),
+            Form::Framed(frame) => return self.read_framed(*frame, bytes),
             Form::Number(number) => return number.read(bytes, self),
             Form::Strftime(format) => format.read(text()?, self)?,
             Form::AnyTime => {
                 Value::Timestamp(user_input::parse_timestamp(text()?, &self.zone, false)?)
             }
             Form::Float(Encoding::Text) => Value::Float(fraction::read_text_float(text()?)?),
+            Form::Float(encoding @ Encoding::Ordered) => Value::Float(fraction::read_float(
+                ordered_bytes::float_body(bytes)?,
+                *encoding,
+            )?),
             Form::Float(encoding) => Value::Float(fraction::read_float(bytes, *encoding)?),
             Form::Decimal(Encoding::Text) => Value::Decimal(Decimal::parse(text()?)?),
             Form::Decimal(Encoding::Java) => Value::Decimal(fraction::read_java_decimal(bytes)?),
             Form::Decimal(Encoding::Phoenix) => {
                 Value::Decimal(fraction::read_phoenix_decimal(bytes)?)
             }
+            Form::Decimal(_) => Value::Decimal(ordered_bytes::read_decimal(bytes)?),
             Form::Bool(Encoding::Text) => Value::Bool(user_input::parse_bool(text()?)?),
             Form::Bool(_) => match bytes {
                 [byte] if !self.strict || BOOL_BYTES.contains(byte) => Value::Bool(*byte != 0),
@@ -212,13 +226,43 @@ impl Codec {
         Ok(value)
     }
 
+    fn read_framed(&self, frame: Frame, bytes: &[u8]) -> Result<Value<'static>, String> {
+        let is_closed = frame.is_closed(self.descending);
+        let open = match is_closed && !self.in_key {
+            true => bytes.strip_suffix(&[0]),
+            false => Some(bytes),
+        };
+        let value = (open.and_then(|open| frame.read(open)))
+            .filter(|value| !is_closed || !value.contains(&0));
+        let value = value.and_then(|value| match frame {
+            Frame::Text => Some(Value::Text(String::from_utf8(value).ok()?.into())),
+            _ => Some(Value::Bytes(value.into())),
+        });
+        value.ok_or_else(|| ordered_bytes::misfit(bytes, self.kind.as_str()))
+    }
+
+    fn write_framed(&self, frame: Frame, value: &[u8]) -> Vec<u8> {
+        let mut bytes = frame.write(value);
+        bytes.extend((frame.is_closed(self.descending) && !self.in_key).then_some(0));
+        bytes
+    }
+
+    /// The byte that ends the value. In a key it is a literal, so that it can serve as a delimiter.
+    pub fn closer(&self) -> Option<u8> {
+        let is_closed =
+            matches!(self.form, Form::Framed(frame) if frame.is_closed(self.descending));
+        (is_closed && self.in_key).then_some(if self.descending { 0xFF } else { 0 })
+    }
+
     /// Whether all stored forms of equal values that can be read are the same bytes.
     pub fn has_one_spelling(&self) -> bool {
         match &self.form {
             // Some charsets have two codes for one character.
             Form::Text => self.charset.is_none() || self.in_key,
-            Form::Bytes => true,
-            Form::Number(_) | Form::Bool(_) | Form::Decimal(Encoding::Phoenix) => self.in_key,
+            Form::Bytes | Form::Framed(_) => true,
+            Form::Number(_)
+            | Form::Bool(_)
+            | Form::Decimal(Encoding::Phoenix | Encoding::Ordered) => self.in_key,
             Form::Strftime(format) => self.in_key && !format.has_offset,
             Form::AnyTime | Form::Float(_) | Form::Decimal(_) => false,
         }
@@ -317,11 +361,20 @@ impl Codec {
         Ok(Cow::Owned(match (&self.form, value) {
             (Form::Text, Value::Text(text)) => return encode_text(text, self.charset),
             (Form::Bytes, Value::Bytes(bytes)) => return Ok(Cow::Borrowed(bytes)),
+            (Form::Framed(frame @ Frame::Text), Value::Text(text)) => {
+                self.write_framed(*frame, text.as_bytes())
+            }
+            (Form::Framed(frame), Value::Bytes(bytes)) => self.write_framed(*frame, bytes),
             (Form::Number(number), _) => number.write(value, self)?,
             (Form::Strftime(format), _) => format.write(value, &self.zone)?,
             (Form::AnyTime, Value::Timestamp(_)) => text(),
             (Form::Float(Encoding::Text), Value::Float(_))
             | (Form::Decimal(Encoding::Text), Value::Decimal(_)) => digits(),
+            (Form::Float(encoding @ Encoding::Ordered), Value::Float(float)) => {
+                let is_single = self.width == Some(5);
+                let body = fraction::write_float(*float, *encoding, is_single);
+                [vec![ordered_bytes::float_type(is_single)], body].concat()
+            }
             (Form::Float(encoding), Value::Float(float)) => {
                 fraction::write_float(*float, *encoding, self.width == Some(4))
             }
@@ -331,6 +384,7 @@ impl Codec {
             (Form::Decimal(Encoding::Phoenix), Value::Decimal(decimal)) => {
                 fraction::write_phoenix_decimal(decimal)?
             }
+            (Form::Decimal(_), Value::Decimal(decimal)) => ordered_bytes::write_decimal(decimal),
             (Form::Bool(Encoding::Text), Value::Bool(_)) => text(),
             (Form::Bool(Encoding::Java), Value::Bool(flag)) => vec![u8::from(*flag) * 0xFF],
             (Form::Bool(Encoding::Phoenix), Value::Bool(flag)) => vec![u8::from(*flag)],

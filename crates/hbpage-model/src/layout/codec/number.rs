@@ -8,7 +8,7 @@ use std::ops::RangeInclusive;
 use jiff::civil::{Date, Time};
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Codec, Pattern};
+use super::{Codec, Pattern, ordered_bytes};
 use crate::value::{Kind, Value, quote_bytes, write_int, write_timestamp};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -48,6 +48,8 @@ pub(in crate::layout) enum Notation {
     Binary { width: usize, flip_sign: bool },
     /// Phoenix's milliseconds, followed at a width of 12 by the nanoseconds within the last one.
     PhoenixTime { width: usize },
+    /// A type byte of `OrderedBytes`, and then this many bytes with the sign bit flipped.
+    Ordered { width: usize },
 }
 
 impl Number {
@@ -64,7 +66,10 @@ impl Number {
     pub(super) fn read(&self, bytes: &[u8], codec: &Codec) -> Result<Value<'static>, String> {
         let Some(ordinal) = self.read_ordinal(bytes, codec.in_key) else {
             let expected = self.expected(codec.in_key);
-            return Err(format!("{} is not {expected}", quote_bytes(bytes)));
+            return Err(match self.notation {
+                Notation::Ordered { .. } => ordered_bytes::misfit(bytes, &expected),
+                _ => format!("{} is not {expected}", quote_bytes(bytes)),
+            });
         };
         self.value(ordinal, codec)
             .map_err(|cause| format!("{} {cause}", quote_bytes(bytes)))
@@ -122,6 +127,8 @@ impl Number {
             }
             (Notation::Binary { .. }, _) => "a number of 1, 2, 4 or 8 bytes".into(),
             (Notation::PhoenixTime { .. }, _) => "a Phoenix time of 8 or 12 bytes".into(),
+            (Notation::Ordered { width }, _) if in_key => format!("an int of {width} bytes"),
+            (Notation::Ordered { .. }, _) => "an int".into(),
         }
     }
 
@@ -146,6 +153,9 @@ impl Number {
                     let stored = read_binary(bytes, flip_sign);
                     wrapped(self.subtracted(stored.into()), bytes.len()).into()
                 })
+            }
+            (Notation::Ordered { .. }, _) => {
+                Some(self.subtracted(read_binary(ordered_bytes::int_body(bytes)?, true).into()))
             }
             (Notation::PhoenixTime { .. }, _) => {
                 let (millis, rest) = bytes.split_at_checked(8)?;
@@ -278,6 +288,11 @@ impl Number {
                 zero_padded(itoa::Buffer::new().format(stored), width)
             }
             (Notation::Binary { width, flip_sign }, _) => write_binary(stored, width, flip_sign),
+            (Notation::Ordered { width }, _) => [
+                vec![ordered_bytes::int_type(width)],
+                write_binary(stored, width, true),
+            ]
+            .concat(),
             (Notation::PhoenixTime { width }, _) => {
                 let mut bytes = write_binary(stored.div_euclid(NANOS_PER_MILLI), 8, true);
                 bytes.extend((stored.rem_euclid(NANOS_PER_MILLI) as u32).to_be_bytes());
@@ -289,17 +304,21 @@ impl Number {
 
     /// The ordinals that the notation has room for, in a key.
     pub(super) fn ordinals(&self) -> RangeInclusive<i128> {
-        let digits = |count: usize| {
-            let largest = 10_i128.pow(count.min(MAX_DIGITS) as u32) - 1;
-            let (a, b) = (self.subtracted(0), self.subtracted(largest));
+        let stored_as = |stored: RangeInclusive<i128>| {
+            let (a, b) = (
+                self.subtracted(*stored.start()),
+                self.subtracted(*stored.end()),
+            );
             a.min(b)..=a.max(b)
         };
+        let digits = |count: usize| stored_as(0..=10_i128.pow(count.min(MAX_DIGITS) as u32) - 1);
         let signed = |width: usize| -(1 << (8 * width - 1))..=(1 << (8 * width - 1)) - 1;
         match (self.notation, &self.meaning) {
             (Notation::Pattern, Meaning::Calendar(pattern)) => digits(pattern.digits()),
             (Notation::Digits(Some(width)), _) => digits(width),
             (Notation::Digits(None) | Notation::Pattern, _) => digits(MAX_DIGITS),
             (Notation::Binary { width, .. }, _) => signed(width),
+            (Notation::Ordered { width }, _) => stored_as(signed(width)),
             (Notation::PhoenixTime { .. }, _) => {
                 signed(8).start() * NANOS_PER_MILLI..=signed(8).end() * NANOS_PER_MILLI
             }
@@ -332,18 +351,15 @@ impl Number {
 
 #[inline(always)]
 fn instant(count: i128, unit: i64) -> Option<Timestamp> {
-    let Ok(count) = i64::try_from(count) else {
-        let nanos = count.checked_mul(unit.into())?;
-        let range = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
-        return range
-            .contains(&nanos)
-            .then(|| Timestamp::from_nanosecond(nanos).ok())?;
-    };
-    match unit {
-        NANOS_PER_SECOND => Timestamp::from_second(count),
-        1_000_000 => Timestamp::from_millisecond(count),
-        1_000 => Timestamp::from_microsecond(count),
-        _ => Timestamp::from_nanosecond(count.into()),
+    match (i64::try_from(count), unit) {
+        (Ok(count), NANOS_PER_SECOND) => Timestamp::from_second(count),
+        (Ok(count), 1_000_000) => Timestamp::from_millisecond(count),
+        (Ok(count), 1_000) => Timestamp::from_microsecond(count),
+        _ => {
+            let range = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
+            let nanos = count.checked_mul(unit.into());
+            Timestamp::from_nanosecond(nanos.filter(|nanos| range.contains(nanos))?)
+        }
     }
     .ok()
 }

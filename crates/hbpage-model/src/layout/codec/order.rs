@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::number::JAVA_INT_BYTES;
-use super::{Codec, Encoding, Form, Meaning, Notation, Number, Pad, invert};
+use super::{Codec, Encoding, Form, Frame, Meaning, Notation, Number, Pad, invert};
 use crate::raw::{KeyRange, RangeSet, prefix_end, successor};
 use crate::value::Value;
 
@@ -35,14 +35,21 @@ impl Codec {
             (Form::Text | Form::Bytes, Some(Pad::Left(_))) => {
                 Some("is padded on the left, so shorter values sort apart from longer ones")
             }
-            (Form::Text | Form::Bytes | Form::Bool(_), _) => None,
+            (Form::Framed(Frame::Sevens), _) => {
+                Some("marks its last byte, so shorter values sort apart from longer ones")
+            }
+            (Form::Text | Form::Bytes | Form::Framed(_) | Form::Bool(_), _) => None,
             (Form::Number(number), pad) => match (&number.meaning, number.notation, pad) {
                 (Meaning::Calendar(pattern), ..) if !pattern.is_ordered() => Some(UNORDERED_FORMAT),
                 (_, Notation::Digits(None), _) => Some(UNPADDED),
                 _ => None,
             },
             (Form::Strftime(_) | Form::AnyTime, _) => Some(UNORDERED_FORMAT),
-            (Form::Float(Encoding::Phoenix) | Form::Decimal(Encoding::Phoenix), _) => None,
+            (Form::Float(encoding) | Form::Decimal(encoding), _)
+                if matches!(encoding, Encoding::Phoenix | Encoding::Ordered) =>
+            {
+                None
+            }
             (Form::Float(Encoding::Java), _) => {
                 Some("is a Java float, so negative values sort last, and backwards")
             }
@@ -133,6 +140,26 @@ impl Codec {
                 Some(set)
             }
         }
+    }
+
+    /// For unpadded digits, a range that holds the numbers from `low` to `high`, and also some of
+    /// other lengths. `None` unless those two are stored at one length.
+    pub fn around(&self, low: i64, high: i64) -> Option<KeyRange> {
+        let is_unpadded =
+            matches!(&self.form, Form::Number(it) if it.notation == Notation::Digits(None));
+        if !is_unpadded || self.pad.is_some() || self.reverse_chars || !self.in_key {
+            return None;
+        }
+        let (low, high) = (
+            self.write(&Value::Int(low)).ok()?,
+            self.write(&Value::Int(high)).ok()?,
+        );
+        (low.len() == high.len()).then(|| {
+            KeyRange::new(
+                (&low).min(&high).clone(),
+                Some(successor((&low).max(&high))),
+            )
+        })
     }
 
     /// The stored bytes whose form, before padding and inversion, sorts before `bound`.

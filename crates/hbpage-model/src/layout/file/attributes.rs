@@ -201,6 +201,14 @@ impl<'a> Item<'a> {
         }
     }
 
+    /// Text, or anything else as it is typed.
+    pub fn spelling(&self) -> String {
+        let typed = self.file.get(self.value.span()).unwrap_or_default();
+        (self.text().ok().map(String::from))
+            .or_else(|| Some(self.integer()?.to_string()))
+            .unwrap_or_else(|| typed.to_owned())
+    }
+
     pub fn list(&self) -> Result<Vec<Item<'a>>, Diagnostic> {
         let list = self.value.get_ref().as_array();
         let list = list.ok_or_else(|| self.expected(r#"a list, such as ["a", "b"]"#))?;

@@ -7,6 +7,7 @@ use super::attributes::{Attributes, Item};
 use crate::layout::FieldSource;
 use crate::layout::codec::encode_text;
 use crate::layout::pointer::Pointer;
+use crate::layout::schema::{self, Files, Wanted};
 use crate::raw::Column;
 use crate::value::{quote, unescape_bytes};
 
@@ -67,13 +68,33 @@ pub(super) fn column_warning(attributes: &Attributes<'_>) -> Option<Diagnostic> 
 pub(super) fn pointer(
     attributes: &Attributes<'_>,
     charset: Option<&'static Charset>,
+    schemas: &Files,
 ) -> Result<Option<Pointer>, Diagnostic> {
-    let Some(item) = attributes.get("pointer") else {
-        return Ok(None);
-    };
     let example = r#"a JSON pointer, such as "/server/id" or "/items/0"; in a name, write ~1 for / and ~0 for ~"#;
-    let pointer = Pointer::parse(item.text()?, charset);
-    pointer.map(Some).ok_or_else(|| item.expected(example))
+    let parse = |item: Item<'_>| {
+        Pointer::parse(item.text()?, charset).ok_or_else(|| item.expected(example))
+    };
+    let Some(schema) = attributes.get("schema") else {
+        attributes.forbid(&["message"], "fields with a `schema`")?;
+        return attributes.get("pointer").map(parse).transpose();
+    };
+    attributes.forbid(
+        &["charset"],
+        "text and JSON, and a schema's strings are UTF-8",
+    )?;
+    let mut pointer =
+        parse(attributes.require("pointer", r#"name a member, as in pointer = "/status""#)?)?;
+    let wanted = Wanted {
+        file: schema.text()?,
+        message: attributes.text("message")?,
+        steps: &pointer.steps,
+        is_count: attributes.get("unit").is_some(),
+    };
+    let member = schema::member(&wanted, schemas);
+    let member = member
+        .map_err(|cause| schema.fault(format!("the schema {}: {cause}", quote(wanted.file))))?;
+    pointer.schema = Some(member);
+    Ok(Some(pointer))
 }
 
 /// The spellings listed under `null`, as they are stored.

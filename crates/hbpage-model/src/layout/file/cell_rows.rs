@@ -86,7 +86,11 @@ impl<'a> CellsTemplate<'a> {
                         r#"with `cells`, a row has no other columns; use from = "value""#,
                     ));
                 }
-                FieldSource::CellPart(part) if part != CellPart::Qualifier => part,
+                FieldSource::CellPart(part)
+                    if part != CellPart::Qualifier && field.within.is_none() =>
+                {
+                    part
+                }
                 _ => continue,
             };
             whole_parts.push((index, part));

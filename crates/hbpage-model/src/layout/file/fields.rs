@@ -7,8 +7,9 @@ use jiff::tz::TimeZone;
 use super::attributes::{Attributes, Item};
 use super::cell_rows::CellsTemplate;
 use super::template::{self, Token};
-use super::{Diagnostic, NEEDS_CELLS, cell, prefix, value};
+use super::{Diagnostic, NEEDS_CELLS, cell, prefix, value, within};
 use crate::layout::prefix::{Buckets, Hash, TemplatePart};
+use crate::layout::schema::Files;
 use crate::layout::{Field, FieldSource, nearest};
 use crate::raw::Column;
 use crate::value::quote;
@@ -16,6 +17,7 @@ use crate::value::quote;
 /// The section's lines, not yet read. A field's index is its place among them.
 pub(super) struct Section<'a> {
     pub entries: Vec<Item<'a>>,
+    pub schemas: Files,
     indices: HashMap<&'a str, usize>,
 }
 
@@ -32,9 +34,13 @@ pub(super) struct Fields {
 type Columns = (Vec<(Column, usize)>, Vec<(usize, usize)>);
 
 impl<'a> Section<'a> {
-    pub fn new(entries: Vec<Item<'a>>) -> Self {
+    pub fn new(entries: Vec<Item<'a>>, schemas: Files) -> Self {
         let indices = entries.iter().map(|entry| entry.name).zip(0..).collect();
-        Self { entries, indices }
+        Self {
+            entries,
+            schemas,
+            indices,
+        }
     }
 
     /// Blames `user`, the item that names the field, if there is none.
@@ -87,18 +93,29 @@ impl<'a> Section<'a> {
         zone: &TimeZone,
         stamp_unit: &mut Option<i64>,
     ) -> Result<Fields, Diagnostic> {
-        let mut read = Fields::default();
+        let (mut read, mut times) = (Fields::default(), Vec::new());
         for (index, entry) in self.entries.iter().enumerate() {
             let attributes = field_attributes(entry)?;
             read.warnings.extend(cell::column_warning(&attributes));
             if cells.is_none() {
                 attributes.forbid(&["from"], NEEDS_CELLS)?;
             }
-            if !prefix::is_prefix(&attributes) {
+            if let Some(id) = attributes.get("within") {
+                // Its id may come later, so a stand-in keeps its place.
+                read.fields.push(Field::built_in_text(entry.name));
+                times.push((index, id, attributes));
+            } else if !prefix::is_prefix(&attributes) {
                 let in_cells = cells.and_then(|cells| cells.part_of(index));
                 let source = (in_key.contains(&index).then_some(FieldSource::Key))
                     .or(in_cells.map(FieldSource::CellPart));
-                let field = value::field(entry.name, &attributes, source, zone, stamp_unit)?;
+                let field = value::field(
+                    entry.name,
+                    &attributes,
+                    source,
+                    zone,
+                    stamp_unit,
+                    &self.schemas,
+                )?;
                 read.fields.push(field);
             } else if in_key.contains(&index) {
                 self.read_prefix(index, &attributes, &mut read)?;
@@ -108,6 +125,11 @@ impl<'a> Section<'a> {
                     entry.name
                 )));
             }
+        }
+        for (index, id, attributes) in times {
+            let name = self.entries[index].name;
+            read.fields[index] =
+                within::field(name, (id, &attributes), (self, &read.fields), zone)?;
         }
         Ok(read)
     }
@@ -146,7 +168,9 @@ impl<'a> Section<'a> {
     pub fn columns(&self, fields: &[Field]) -> Result<Columns, Diagnostic> {
         let mut columns: Vec<_> = (fields.iter().zip(0..))
             .filter_map(|(field, index)| match &field.source {
-                FieldSource::Cell(column) => Some((column.clone(), index)),
+                FieldSource::Cell(column) if field.within.is_none() => {
+                    Some((column.clone(), index))
+                }
                 _ => None,
             })
             .collect();
@@ -166,6 +190,8 @@ impl<'a> Section<'a> {
             let message = format!("`{other}` has the same column; remove one of the two");
             return Err(self.blame(sharer, message));
         }
+        let times = fields.iter().zip(0..);
+        sharers.extend(times.filter_map(|(field, index)| Some((index, field.id_index()?))));
         Ok((columns, sharers))
     }
 }

@@ -37,6 +37,31 @@ pub(super) fn key_fields(
     Ok(in_key)
 }
 
+/// Puts the byte that closes a value of `OrderedBytes` wherever a template has its stored bytes.
+pub(super) fn with_closers(
+    template: Vec<TemplatePart>,
+    fields: &[Field],
+    is_key: bool,
+) -> Vec<TemplatePart> {
+    let mut parts = Vec::new();
+    for part in template {
+        let closer = match part {
+            TemplatePart::Field { index, stored } if is_key || stored => {
+                fields[index].codec.closer()
+            }
+            _ => None,
+        };
+        match (parts.last_mut(), part) {
+            (Some(TemplatePart::Literal(closer)), TemplatePart::Literal(bytes)) => {
+                closer.extend(bytes)
+            }
+            (_, part) => parts.push(part),
+        }
+        parts.extend(closer.map(|byte| TemplatePart::Literal(vec![byte])));
+    }
+    parts
+}
+
 /// Decides where each field ends.
 pub(super) fn key_parts(
     template: Vec<TemplatePart>,
@@ -47,7 +72,7 @@ pub(super) fn key_parts(
     // The width of all that follows, or the first field there that has none.
     let mut after: Result<usize, &Field> = Ok(0);
     let mut least = 0;
-    for part in template.into_iter().rev() {
+    for part in with_closers(template, fields, true).into_iter().rev() {
         let width = match part {
             TemplatePart::Literal(bytes) => {
                 let width = bytes.len();
@@ -56,6 +81,12 @@ pub(super) fn key_parts(
             }
             TemplatePart::Field { index, .. } => {
                 let field = &fields[index];
+                if field.within.is_some() {
+                    return Err(key.fault(format!(
+                        "`{}` is within an id, and has no bytes of its own; name the id instead",
+                        field.name
+                    )));
+                }
                 let extent = match (field.codec.width, parts.last(), after) {
                     (Some(width), ..) => Extent::Fixed(width),
                     (None, None, _) => Extent::Rest,
@@ -113,6 +144,13 @@ pub(super) fn check_hashes(
         if let Some(&input) = hash.inputs.iter().find(is_prefix) {
             let message = format!(
                 "`of` names the prefix `{}`; name the fields behind it",
+                fields[input].name
+            );
+            return Err((hash.field, message));
+        }
+        if let Some(&input) = hash.inputs.iter().find(|&&it| fields[it].within.is_some()) {
+            let message = format!(
+                "`of` names `{}`, which is within an id; name the id",
                 fields[input].name
             );
             return Err((hash.field, message));

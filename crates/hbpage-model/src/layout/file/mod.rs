@@ -10,7 +10,10 @@ mod prefix;
 mod stamps;
 mod template;
 mod value;
+mod within;
 
+use std::io::{self, Read};
+use std::path::Path;
 use std::sync::Arc;
 
 use jiff::tz::{TimeZone, TimeZoneDatabase};
@@ -19,14 +22,15 @@ use toml::de::DeTable;
 use self::attributes::{Attributes, Item};
 use self::cell_rows::CellsTemplate;
 use self::fields::{Fields, Section};
-use self::key::{check_buckets, check_hashes, key_fields, key_parts};
+use self::key::{check_buckets, check_hashes, key_fields, key_parts, with_closers};
 use super::key::Key;
+use super::schema::Files;
 use super::{Field, Layout, MAX_FILE_BYTES, Shape, table_name};
 use crate::raw::Stamps;
 use crate::value::quote;
 use crate::{Error, ErrorKind, Result};
 
-pub(super) const TOO_LARGE: &str = "a layout has at most 1 MiB; is this the right file?";
+const TOO_LARGE: &str = "a layout has at most 1 MiB; is this the right file?";
 const NEEDS_CELLS: &str = r#"a layout with a line such as cells = "e:{at}""#;
 const SETTINGS: &[&str] = &[
     "table",
@@ -41,6 +45,7 @@ const SETTINGS: &[&str] = &[
     "server_timestamps",
     "timestamp_unit",
     "fixed_visibility",
+    "schemas",
 ];
 
 /// What is wrong, and at which byte of the file.
@@ -49,8 +54,25 @@ struct Diagnostic {
     message: String,
 }
 
-/// `origin` names the file in messages.
-pub(super) fn read(text: &str, origin: &str) -> Result<Layout> {
+/// The text of a layout's file, or of a schema's.
+pub(super) fn text_of(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    let file = std::fs::File::open(path)?;
+    if file
+        .take(MAX_FILE_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?
+        > MAX_FILE_BYTES
+    {
+        return Err(io::Error::other(TOO_LARGE));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
+    }
+}
+
+/// `origin` names the file in messages, and schemas are read from its `directory`.
+pub(super) fn read(text: &str, origin: &str, directory: Option<&Path>) -> Result<Layout> {
     if text.len() > MAX_FILE_BYTES {
         return Err(Error::new(ErrorKind::Layout, TOO_LARGE));
     }
@@ -60,18 +82,31 @@ pub(super) fn read(text: &str, origin: &str) -> Result<Layout> {
         let line = line_ends.partition_point(|&end| end < at) + 1;
         format!("{origin}:{line}: {message}")
     };
-    layout(text, &locate).map_err(|fault| Error::new(ErrorKind::Layout, locate(fault)))
+    layout(text, directory, &locate).map_err(|fault| Error::new(ErrorKind::Layout, locate(fault)))
 }
 
 /// `locate` words a warning, with its file and line.
-fn layout(text: &str, locate: &impl Fn(Diagnostic) -> String) -> Result<Layout, Diagnostic> {
+fn layout(
+    text: &str,
+    directory: Option<&Path>,
+    locate: &impl Fn(Diagnostic) -> String,
+) -> Result<Layout, Diagnostic> {
     let document = DeTable::parse(text).map_err(|error| syntax_fault(text, &error))?;
     let top = Attributes::new(document.get_ref(), text, 0, "", SETTINGS)?;
     let table = top.require("table", r#"add a line such as table = "orders""#)?;
     let table = table_name(table.text()?).map_err(|cause| table.fault(cause))?;
     let key = top.require("key", r#"add a line such as key = "{user}_{day}""#)?;
     let zone = top.get("timezone").map_or(Ok(TimeZone::UTC), zone)?;
-    let section = Section::new(top.require("fields", "add a [fields] section")?.entries()?);
+    let schemas = match top.get("schemas") {
+        Some(given) => {
+            let entries = given.entries()?.into_iter();
+            let texts = entries.map(|it| Ok((it.name.to_owned(), it.text()?.to_owned())));
+            Files::given(texts.collect::<Result<_, _>>()?)
+        }
+        None => Files::in_directory(directory.map(Path::to_owned)),
+    };
+    let entries = top.require("fields", "add a [fields] section")?.entries()?;
+    let section = Section::new(entries, schemas);
 
     let key_template = section.template_with_a_field(key)?;
     let in_key = key_fields(&key_template, &section.entries, key)?;
@@ -91,6 +126,9 @@ fn layout(text: &str, locate: &impl Fn(Diagnostic) -> String) -> Result<Layout, 
 
     let place_of = |field| key_template.iter().position(|it| it.index() == Some(field));
     hashes.sort_by_cached_key(|hash| place_of(hash.field));
+    for hash in &mut hashes {
+        hash.of = with_closers(std::mem::take(&mut hash.of), &fields, false);
+    }
     let parts = key_parts(key_template, &fields, key)?;
     check_hashes(&hashes, &parts, &fields).map_err(|(index, fault)| section.blame(index, fault))?;
     if let Some(buckets) = &buckets {
@@ -116,8 +154,15 @@ fn layout(text: &str, locate: &impl Fn(Diagnostic) -> String) -> Result<Layout, 
     let index_table = top
         .get("index_table")
         .map(|name| index::table(name, &table));
+    let text = match top.get("schemas") {
+        Some(_) => text.to_owned(),
+        None => text.to_owned() + &section.schemas.section(),
+    };
+    if text.len() > MAX_FILE_BYTES {
+        return Err(top.fault("a layout and its schemas together have at most 1 MiB"));
+    }
     let shape = Shape {
-        text: text.to_owned(),
+        text,
         indexes: indexes.transpose()?.unwrap_or_default(),
         index_table: index_table.transpose()?,
         stamps: stamps::read(&top, stamp_unit)?,

@@ -6,9 +6,11 @@ use jiff::tz::TimeZone;
 use super::attributes::Attributes;
 use super::{Diagnostic, cell};
 use crate::layout::codec::{
-    Codec, Encoding, Form, Meaning, NANOS_PER_DAY, Notation, Number, Pad, Pattern, Strftime,
+    Codec, Encoding, Form, Frame, Meaning, NANOS_PER_DAY, Notation, Number, ORDERED_NULL, Pad,
+    Pattern, Strftime,
 };
-use crate::layout::{CellPart, Field, FieldSource, MAX_KEY_BYTES};
+use crate::layout::schema::Files;
+use crate::layout::{CellPart, Digest, Field, FieldSource, MAX_KEY_BYTES, Spelling};
 use crate::value::{Kind, escape_bytes, quote};
 
 pub(super) const ATTRIBUTES: &[&str] = &[
@@ -31,11 +33,19 @@ pub(super) const ATTRIBUTES: &[&str] = &[
     "pointer",
     "from",
     "scale",
+    "default",
+    "schema",
+    "message",
+    "within",
+    "shift",
+    "epoch",
 ];
-pub(super) const ENCODINGS: [(&str, Encoding); 3] = [
+pub(super) const ENCODINGS: [(&str, Encoding); 5] = [
     ("text", Encoding::Text),
     ("java", Encoding::Java),
     ("phoenix", Encoding::Phoenix),
+    ("ordered", Encoding::Ordered),
+    ("ordered-copy", Encoding::OrderedCopy),
 ];
 pub(super) const MILLISECOND: i64 = 1_000_000;
 pub(super) const UNITS: [(&str, i64); 5] = [
@@ -52,8 +62,10 @@ pub(super) fn field(
     in_template: Option<FieldSource>,
     zone: &TimeZone,
     stamp_unit: &mut Option<i64>,
+    schemas: &Files,
 ) -> Result<Field, Diagnostic> {
-    attributes.forbid(&["of", "sign"], "a prefix with a `hash`")?;
+    attributes.forbid(super::prefix::ATTRIBUTES, "a prefix with a `hash`")?;
+    attributes.forbid(&["shift", "epoch"], "a time `within` an id")?;
     // A qualifier follows the rules of a key.
     let in_key = in_template.is_some();
     let source = cell::source(attributes, in_template)?;
@@ -85,9 +97,17 @@ pub(super) fn field(
             "text, bytes and values stored as text",
         )?;
     }
+    let is_ordered = matches!(encoding, Encoding::Ordered | Encoding::OrderedCopy);
+    if is_ordered {
+        let names = ["pad", "reverse_chars", "charset", "holds_delimiter"];
+        attributes.forbid(&names, "other encodings than OrderedBytes")?;
+    }
+    if !matches!(source, FieldSource::Cell(_)) && attributes.get("pointer").is_none() {
+        attributes.forbid(&["default"], "fields with a `column` or a `pointer`")?;
+    }
     if !source.is_cell_value() {
         attributes.forbid(
-            &["null", "pointer"],
+            &["null", "pointer", "schema"],
             r#"fields with a `column` or from = "value""#,
         )?;
     }
@@ -103,7 +123,7 @@ pub(super) fn field(
         return Err(attributes.fault_in("never_holds_delimiter", message));
     }
     let charset = charset(attributes)?;
-    let pointer = cell::pointer(attributes, charset)?;
+    let pointer = cell::pointer(attributes, charset, schemas)?;
     if pointer.is_some() {
         let names: &[&str] = match encoding {
             Encoding::Text => &["descending"],
@@ -127,6 +147,21 @@ pub(super) fn field(
     codec.descending = attributes.flag("descending")?;
     let subtract_from = subtract_from(attributes)?;
     codec.form = match (kind, encoding) {
+        (Kind::Text, Encoding::Ordered) | (Kind::Bytes, _) if is_ordered => {
+            framed(encoding, attributes, &mut codec)?
+        }
+        (_, Encoding::OrderedCopy) => {
+            return Err(attributes.fault_in(
+                "encoding",
+                r#"only bytes are copied; use encoding = "ordered""#,
+            ));
+        }
+        (Kind::Bool, Encoding::Ordered) => {
+            return Err(attributes.fault_in(
+                "encoding",
+                "OrderedBytes has no booleans; use an int with width = 1",
+            ));
+        }
         (Kind::Text, _) => Form::Text,
         (Kind::Bytes, _) => Form::Bytes,
         (Kind::Int, _) => number(
@@ -139,7 +174,8 @@ pub(super) fn field(
         (Kind::Date | Kind::Timestamp, _) => time(subtract_from, encoding, attributes, &mut codec)?,
         (Kind::Float, Encoding::Text) => Form::Float(encoding),
         (Kind::Float, _) => {
-            binary_width(&[8, 4], attributes, &mut codec)?;
+            let width = binary_width(&[8, 4], attributes, &mut codec)?;
+            codec.width = Some(width + usize::from(is_ordered));
             Form::Float(encoding)
         }
         (Kind::Decimal, Encoding::Text) => Form::Decimal(encoding),
@@ -172,15 +208,28 @@ pub(super) fn field(
         !in_key && attributes.get("strict").is_none() && codec.reads_nearly_anything();
     codec.strict |= is_strict_by_default;
 
+    let mut nulls = cell::nulls(attributes, charset)?;
+    if is_ordered && source.is_cell_value() {
+        nulls.insert(
+            0,
+            vec![if codec.descending {
+                !ORDERED_NULL
+            } else {
+                ORDERED_NULL
+            }],
+        );
+    }
     let mut field = Field {
         name: name.to_owned(),
         source,
-        nulls: cell::nulls(attributes, charset)?,
+        nulls,
+        default: None,
         pointer,
+        within: None,
         holds_delimiter: attributes.flag("holds_delimiter")?,
-        never_holds_delimiter,
+        never_holds_delimiter: never_holds_delimiter || codec.closer().is_some(),
         is_strict_by_default,
-        has_default_width: encoding != Encoding::Text
+        has_default_width: matches!(encoding, Encoding::Java | Encoding::Phoenix)
             && codec.width.is_some()
             && attributes.get("width").is_none(),
         json_string: is_json_string(attributes)?,
@@ -190,8 +239,51 @@ pub(super) fn field(
         definition: String::new(),
         codec,
     };
+    if let Some(item) = attributes.get("default") {
+        let default = field.parse(&item.spelling());
+        field.default = Some(default.map_err(|cause| item.fault(format!("`default`: {cause}")))?);
+    }
     field.definition = definition(&field, encoding, subtract_from, charset, attributes)?;
+    if let Some(file) = attributes.text("schema")? {
+        let message = attributes.text("message")?.unwrap_or_default();
+        let digest = Digest::Md5.of(schemas.section().as_bytes(), Spelling::LowerHex);
+        field.definition += &format!(" schema={file:?} {message} {}", escape_bytes(&digest));
+    }
     Ok(field)
+}
+
+/// Text or bytes in `OrderedBytes`.
+fn framed(
+    encoding: Encoding,
+    attributes: &Attributes<'_>,
+    codec: &mut Codec,
+) -> Result<Form, Diagnostic> {
+    let frame = Frame::of(codec.kind == Kind::Text, encoding);
+    if frame.is_closed(codec.descending) {
+        attributes.forbid(
+            &["width"],
+            "values that no byte closes, and a zero byte closes this one",
+        )?;
+    }
+    codec.width = codec.width.map(|width| frame.write(&vec![0; width]).len());
+    Ok(Form::Framed(frame))
+}
+
+/// The nanoseconds in one `unit`: a named one, or any fixed length of time.
+pub(super) fn unit(attributes: &Attributes<'_>) -> Result<Option<i64>, Diagnostic> {
+    let length = attributes.text("unit")?.and_then(|text| {
+        let nanos = crate::parse_duration(&text.trim().to_lowercase())
+            .ok()?
+            .as_nanos();
+        // A capital M may be meant as months, which have no fixed length.
+        i64::try_from(nanos)
+            .ok()
+            .filter(|&nanos| nanos > 0 && !text.trim_end().ends_with('M'))
+    });
+    length.map_or_else(
+        || attributes.choice("unit", &UNITS),
+        |nanos| Ok(Some(nanos)),
+    )
 }
 
 pub(super) fn is_json_string(attributes: &Attributes<'_>) -> Result<bool, Diagnostic> {
@@ -202,8 +294,7 @@ fn has_nanoseconds(codec: &Codec, attributes: &Attributes<'_>) -> Result<bool, D
     const FINE_FRACTIONS: [&str; 7] = ["%7f", "%8f", "%9f", "%.7f", "%.8f", "%.9f", "%N"];
     let format = attributes.text("format")?.unwrap_or_default();
     let counts_them = matches!(&codec.form, Form::Number(number) if matches!(
-        (&number.meaning, number.notation),
-        (Meaning::Count(1), _) | (_, Notation::PhoenixTime { width: 12 })
+        number.meaning, Meaning::Count(unit) if unit % 1000 != 0
     ));
     let spells_them = FINE_FRACTIONS.iter().any(|fine| format.contains(fine));
     Ok(codec.kind == Kind::Timestamp && (counts_them || spells_them))
@@ -228,7 +319,7 @@ fn definition(
 ) -> Result<String, Diagnostic> {
     let codec = &field.codec;
     let nulls: Vec<_> = field.nulls.iter().map(|null| escape_bytes(null)).collect();
-    let unit = attributes.choice("unit", &UNITS)?;
+    let unit = unit(attributes)?;
     let format = attributes.text("format")?;
     let words = [
         Some(format!("{} {}", codec.kind, word(&ENCODINGS, &encoding))),
@@ -237,7 +328,10 @@ fn definition(
             Pad::Left(byte) => format!("left={byte}"),
             Pad::Right(byte) => format!("right={byte}"),
         }),
-        unit.map(|unit| format!("unit={}", word(&UNITS, &unit))),
+        unit.map(|unit| match word(&UNITS, &unit) {
+            "" => format!("unit={unit}ns"),
+            named => format!("unit={named}"),
+        }),
         subtract_from.map(|from| format!("subtract_from={from}")),
         codec.reverse_chars.then(|| "reverse_chars".into()),
         codec.descending.then(|| "descending".into()),
@@ -249,6 +343,7 @@ fn definition(
             .pointer()
             .map(|pointer| format!("pointer={pointer:?}")),
         format.map(|format| format!("format={format}")),
+        (field.default.as_ref()).map(|default| format!("default={:?}", default.to_string())),
     ];
     Ok(words.into_iter().flatten().collect::<Vec<_>>().join(" "))
 }
@@ -312,7 +407,7 @@ fn binary_width(
     if !widths.contains(&width) {
         let widths: Vec<_> = widths.iter().rev().map(usize::to_string).collect();
         let allowed = match &widths[..] {
-            [least, _, .., greatest] => format!("{least} to {greatest}"),
+            [least, _, _, _, _, .., greatest] => format!("{least} to {greatest}"),
             few => few.join(" or "),
         };
         let message = format!(
@@ -338,7 +433,11 @@ fn number(
     };
     let today = codec.kind.is_time().then(|| number.stored_today(codec));
     if encoding != Encoding::Text {
-        let width = binary_width(&[8, 7, 6, 5, 4, 3, 2, 1], attributes, codec)?;
+        let widths: &[usize] = match encoding {
+            Encoding::Ordered => &[8, 4, 2, 1],
+            _ => &[8, 7, 6, 5, 4, 3, 2, 1],
+        };
+        let width = binary_width(widths, attributes, codec)?;
         let largest = i64::MAX >> (64 - 8 * width);
         if subtract_from.is_some_and(|from| from > largest || from < !largest) {
             let message = format!(
@@ -354,9 +453,10 @@ fn number(
             );
             return Err(attributes.fault_in("width", message));
         }
-        number.notation = Notation::Binary {
-            width,
-            flip_sign: encoding == Encoding::Phoenix,
+        let flip_sign = encoding == Encoding::Phoenix;
+        (number.notation, codec.width) = match encoding {
+            Encoding::Ordered => (Notation::Ordered { width }, Some(1 + width)),
+            _ => (Notation::Binary { width, flip_sign }, Some(width)),
         };
         return Ok(Form::Number(number));
     }
@@ -390,7 +490,7 @@ fn time(
 ) -> Result<Form, Diagnostic> {
     let format = attributes.text("format")?;
     let is_timestamp = codec.kind == Kind::Timestamp;
-    let unit = match (attributes.choice("unit", &UNITS)?, format, encoding) {
+    let unit = match (unit(attributes)?, format, encoding) {
         (Some(_), Some(_), _) => {
             return Err(attributes.fault("a time has a `unit` or a `format`, not both; remove one"));
         }
@@ -488,7 +588,9 @@ fn formatted(
     if has_time_of_day && codec.kind == Kind::Date {
         return Err(refuse("has a time of day; use the type timestamp"));
     }
-    if subtract_from.is_some() || encoding == Encoding::Java && codec.width.is_some() {
+    let is_binary =
+        encoding == Encoding::Ordered || encoding == Encoding::Java && codec.width.is_some();
+    if subtract_from.is_some() || is_binary {
         return Err(refuse(
             "is not a number, so it cannot be subtracted or binary; use one of digits alone, such as %Y%m%d",
         ));

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::escape_bytes;
-use crate::layout::prefix::{Formula, Sign};
+use crate::layout::{Formula, Sign};
 
 fn hex(bytes: &[u8]) -> String {
     let pairs: Vec<_> = bytes.iter().map(|byte| format!("{byte:02X}")).collect();
@@ -136,7 +136,7 @@ fn the_signs_tell_hashes_apart() {
     ];
     for (formula, input, expected) in cases {
         let buckets = [Sign::Abs, Sign::Mask, Sign::Floor]
-            .map(|sign| formula.reduce(formula.hash(input).unwrap(), sign, 10));
+            .map(|sign| formula.remainder(formula.hash(input).unwrap(), sign, 10));
         assert_eq!(buckets, expected, "{input:?}");
     }
 }

@@ -1,6 +1,7 @@
 //! Tests of layouts as a whole, and what they share.
 
 mod bytes;
+mod members;
 mod order;
 mod refusals;
 mod rows;

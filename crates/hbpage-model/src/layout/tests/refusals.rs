@@ -53,7 +53,7 @@ fn a_wrong_field_is_refused_with_its_line_and_remedy() {
         ("type='date', format='%Y%m%d%H'", "use the type timestamp"),
         ("type='date', format='%Y-%m-%d', subtract_from=1", "digits alone"),
         ("type='date', format='%Y-%m-%d', width=8", "always has 10 bytes"),
-        ("hash='crc32'", "use one of md5"),
+        ("hash='xxhash'", "use one of md5"),
         ("hash='md5', width=33", "from 1 to 32"),
         ("hash='md5', buckets=4", "remove it"),
         ("hash='md5', of='{f}'", "names the prefix"),
