@@ -12,6 +12,7 @@ mod manual;
 mod maps;
 mod old_release;
 mod parts;
+mod phoenix_catalog;
 mod planning;
 mod projection;
 mod promise;

@@ -1,7 +1,7 @@
 //! The layout files, against tables that Apache's Java client and Phoenix wrote.
 
 use hbpage::load::{Input, Options};
-use hbpage::{At, Layout, PageRequest, Query, Row, Store, Table, Value};
+use hbpage::{At, Kind, Layout, PageRequest, Query, Row, Store, Table, Value};
 use hbpage_testbed::{Cluster, phoenix_jars};
 
 const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -65,7 +65,12 @@ async fn records(table: &Table, query: &Query, size: usize) -> Vec<Record> {
 }
 
 async fn load(table: &Table, records: &[Record]) -> hbpage::Result<()> {
-    let lines = records.iter().map(|record| record.values.join(",") + "\n");
+    let quote = |value: &String| match value.contains([',', '"', ' ']) {
+        true => format!("\"{}\"", value.replace('"', "\"\"")),
+        false => value.clone(),
+    };
+    let line = |record: &Record| Vec::from_iter(record.values.iter().map(quote)).join(",") + "\n";
+    let lines = records.iter().map(line);
     let csv = shown(table.layout()).join(",") + "\n" + &lines.collect::<String>();
     let input = Input::reader("records.csv", std::io::Cursor::new(csv));
     table.load(input, &Options::new()).await.map(drop)
@@ -135,7 +140,10 @@ fn write_with_java(file: &str, layout: &Layout, table: &hbpage_testbed::Table) -
         name @ ("events" | "orders") => {
             Cluster::shared().call(&format!("Histories.{name}"), [table.name(), &users, &rows])
         }
-        name => Cluster::shared().call("Recipes.write", [table.name(), name, &users, &rows]),
+        name => {
+            let schema = include_str!("../../../../layouts/recipes/order.avsc");
+            Cluster::shared().call("Recipes.write", [table.name(), name, &users, &rows, schema])
+        }
     };
     let record = |reply: &[Vec<u8>]| {
         let mut values: Vec<_> = reply[1..]
@@ -227,7 +235,21 @@ async fn verify(file: &str, bucket: usize) {
             assert_eq!(contents(&copy), contents(&java));
         }
     }
-    verify_draft(&table, &java).await;
+    match layout
+        .fields()
+        .iter()
+        .any(|field| field.pointer().is_some())
+    {
+        true => {
+            let draft = table.infer(2000).await.unwrap();
+            assert_eq!(
+                draft.layout.field("order").unwrap().kind(),
+                Kind::Bytes,
+                "{draft}"
+            );
+        }
+        false => verify_draft(&table, &java).await,
+    }
 }
 
 /// The draft shows the same rows in the same order, with the same values and the same time.
@@ -271,7 +293,8 @@ async fn verify_draft(table: &Table, java: &hbpage_testbed::Table) {
 }
 
 macro_rules! layouts {
-    ($($test:ident: $file:literal, $bucket:literal;)*) => {$(
+    ($($(#[$only:meta])? $test:ident: $file:literal, $bucket:literal;)*) => {$(
+        $(#[$only])?
         #[tokio::test]
         #[ignore = "needs HBase"]
         async fn $test() {
@@ -296,6 +319,15 @@ layouts! {
     salt_byte: "recipes/salt-byte", 1;
     phoenix_table: "recipes/phoenix", 1;
     random_prefix: "recipes/random-prefix", 1;
+    digest_stretch: "recipes/digest-stretch", 0;
+    digest_bucket: "recipes/digest-bucket", 2;
+    murmur_byte: "recipes/murmur-byte", 1;
+    crc32_prefix: "recipes/crc32-prefix", 0;
+    snowflake: "recipes/snowflake", 0;
+    periods: "recipes/periods", 4;
+    ordered_bytes: "recipes/ordered-bytes", 0;
+    #[cfg(feature = "protobuf")] protobuf: "recipes/protobuf", 0;
+    #[cfg(feature = "avro")] avro: "recipes/avro", 0;
 }
 
 /// Each SQL type, its attributes, an SQL expression for a value `?`, and values in rising order.
@@ -382,22 +414,84 @@ async fn phoenix_types_in_keys_and_cells() {
             Query::new().eq("tag", tag.to_string()).reverse(descending),
         );
         assert_eq!(records(&table, &tagged, 100).await, rising, "{sql} {order}");
-        for (nth, value) in values.iter().enumerate() {
-            for (operator, wanted) in [
-                ("<", &rising[..nth]),
-                ("=", &rising[nth..=nth]),
-                (">", &rising[nth + 1..]),
-            ] {
-                let query = tagged
-                    .clone()
-                    .filter(format!("k {operator} '{value}' and v {operator} '{value}'"));
-                assert_eq!(
-                    records(&table, &query, 100).await,
-                    wanted,
-                    "{sql} {order} {operator} {value}"
-                );
-            }
+        assert_compares(&table, &tagged, &rising).await;
+        load(&open(&layout, &copy), &rising).await.unwrap();
+    }
+    assert_eq!(contents(&copy), contents(&java));
+}
+
+/// Each record has its value in `k` and in `v`.
+async fn assert_compares(table: &Table, query: &Query, rising: &[Record]) {
+    for (nth, record) in rising.iter().enumerate() {
+        let value = &record.values[1];
+        for (operator, wanted) in [
+            ("<", &rising[..nth]),
+            ("=", &rising[nth..=nth]),
+            (">", &rising[nth + 1..]),
+        ] {
+            let condition = format!("k {operator} '{value}' and v {operator} '{value}'");
+            let mut found = records(table, &query.clone().filter(&condition), 100).await;
+            found.sort_by_key(|it| rising.iter().position(|other| other == it));
+            assert_eq!(found, wanted, "{condition}\n{}", table.layout().text());
         }
+    }
+}
+
+/// Each type of `OrderedBytes`, its attributes, and values in rising order.
+#[rustfmt::skip]
+const ORDERED_TYPES: &[(&str, &str, &[&str])] = &[
+    ("string", "type='text'", &["a", "a b", "ab", "用户"]),
+    ("int8", "type='int', width=1", &["-128", "0", "127"]),
+    ("int16", "type='int', width=2", &["-32768", "-1", "32767"]),
+    ("int32", "type='int', width=4", &["-2147483648", "1", "2147483647"]),
+    ("int64", "type='int'", &["-9223372036854775808", "0", "9223372036854775807"]),
+    ("float32", "type='float', width=4", &["-1.5", "0.0", "0.1"]),
+    ("float64", "type='float'", &["-1.5", "-0.1", "0.0", "1.5"]),
+    ("numeric", "type='decimal'", &[
+        "-1234567890123456789012345.6", "-100", "-1.01", "-0.005", "0", "0.00001", "0.5", "1", "99.99",
+        "1000000", "12345678901234567890123456",
+    ]),
+    ("blob", "type='bytes'", &[r"\x00", r"\x00\xFF", "abcdefg", "abcdefgh", r"\xFF"]),
+    ("copy", "type='bytes'", &[r"\x01", "a", "ab", r"\xFE"]),
+];
+
+#[tokio::test]
+#[ignore = "needs HBase"]
+async fn ordered_bytes_in_keys_and_cells() {
+    let [java, copy] = ["ordered", "ordered_copy"].map(|name| Cluster::shared().table(name));
+    java.create(&["d"]);
+    let cases = ORDERED_TYPES
+        .iter()
+        .flat_map(|case| [(case, false), (case, true)]);
+    for (tag, (&(kind, attributes, values), descending)) in (10..).zip(cases) {
+        let (tag, descends) = (tag.to_string(), descending.to_string());
+        let arguments = [&[java.name(), &tag, kind, &descends], values].concat();
+        let keys = Cluster::shared().call("Ordered.write", arguments);
+        let record = |(key, &value): (_, &&str)| Record {
+            key,
+            values: [&tag, value, "7", value].map(String::from).into(),
+        };
+        let rising = Vec::from_iter(keys.into_iter().zip(values).map(record));
+
+        let encoding = if kind == "copy" {
+            "ordered-copy"
+        } else {
+            "ordered"
+        };
+        let attributes =
+            format!("{attributes}, encoding = '{encoding}', descending = {descending}");
+        let layout = Layout::parse(&format!(
+            "table = 't'\nkey = '{{tag}}{{k}}{{n}}'\n[fields]\ntag = {{ type = 'text', width = 2 }}\n\
+            k = {{ {attributes} }}\nn = {{ type = 'int', encoding = 'ordered', width = 1 }}\n\
+            v = {{ {attributes}, column = 'd:v' }}"
+        ))
+        .unwrap();
+        assert_compares(
+            &open(&layout, &java),
+            &Query::new().eq("tag", &tag),
+            &rising,
+        )
+        .await;
         load(&open(&layout, &copy), &rising).await.unwrap();
     }
     assert_eq!(contents(&copy), contents(&java));

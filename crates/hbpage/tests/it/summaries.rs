@@ -79,10 +79,10 @@ async fn the_biggest_user_may_have_rows_anywhere(place: Where) {
     }
 }
 
-/// Phoenix groups on the servers, so this takes a cluster that has its jars.
+/// Phoenix groups on the servers and keeps its catalog there, so this takes a cluster that has its jars.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs HBase"]
-async fn summaries_agree_with_phoenix() {
+async fn summaries_and_drafts_agree_with_phoenix() {
     let cluster = Cluster::builder().classpath(phoenix_jars()).start();
     let sql = |statements: &[String]| -> Vec<Vec<String>> {
         let rows = cluster.call("Sql.run", statements).into_iter();
@@ -125,6 +125,7 @@ async fn summaries_agree_with_phoenix() {
     }
     statements.push("DELETE FROM METRICS WHERE SEQ BETWEEN 0 AND 99".into());
     sql(&statements);
+    crate::phoenix_catalog::drafts_agree(&cluster).await;
 
     let layout = include_str!("../../../../layouts/recipes/phoenix.toml");
     let table = Store::open(cluster.zk_uri())
