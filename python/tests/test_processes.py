@@ -98,6 +98,20 @@ except ModuleNotFoundError as error:
     assert (len(lines), refusal) == (4, "this needs pyarrow: pip install pyarrow")
 
 
+def test_the_pickled_parts_of_a_set_of_tables_make_up_the_whole(embedded, tmp_path):
+    (tmp_path / "set.toml").write_text("""
+table = "log_{day:%Y%m}"
+key = "{day}"
+fields.day = { type = "date", format = "%Y%m%d" }
+fields.id = { type = "int", column = "d:id" }
+""")
+    table = embedded.table(tmp_path / "set.toml")
+    table.put({"day": f"2024-{month:02}-01", "id": month} for month in range(1, 13))
+    parts = pickle.loads(pickle.dumps(table.query(select="id,_table").parts(3)))
+    rows = [(row["id"], row["_table"]) for part in parts for row in part]
+    assert rows == [(month, f"log_2024{month:02}") for month in range(1, 13)]
+
+
 def test_a_pickle_holds_no_password(java):
     address = f"{java.address}?hbase.rpc.tls.keystore.password=s3cret&hbase.rpc.timeout=59000"
     store = hbpage.connect(address, settings={"hbase.rpc.tls.truststore.password": "s3cret"})

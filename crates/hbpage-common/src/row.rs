@@ -119,6 +119,22 @@ pub struct RowsBuilder {
 }
 
 impl RowsBuilder {
+    /// With room for rows of this many bytes in all.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self {
+            buffer: Vec::with_capacity(bytes),
+            ..Self::default()
+        }
+    }
+
+    /// Adds and finishes a row with the cells of `row`. `None` if the key is longer than HBase allows.
+    #[inline]
+    pub fn push_row(&mut self, key: &[u8], row: &Row) -> Option<()> {
+        row.cells().try_for_each(|cell| self.push(key, cell))?;
+        self.keep_row();
+        Some(())
+    }
+
     /// Adds a cell to the unfinished row. `None` if a part is longer than HBase allows.
     #[inline]
     pub fn push(&mut self, key: &[u8], cell: Cell) -> Option<()> {

@@ -32,6 +32,15 @@ impl Client {
         Ok(futures_util::future::try_join_all(reads).await?.concat())
     }
 
+    /// What `hbase:meta` says now of all the regions of the tables from `first` to `last`, in the order
+    /// of the tables' names. It takes one call for each 2,000 regions.
+    pub async fn histories_of_tables(&self, first: &str, last: &str) -> Result<Vec<RegionHistory>> {
+        let mut retry = self.cluster.retry("find the regions of", first);
+        retry
+            .run(|by| self.cluster.histories_of_tables(first, last, by))
+            .await
+    }
+
     /// When `region` was opened or last began a flush, by its server's clock. Whatever that server
     /// writes to it from now on is stamped no earlier. Only HBase 0.94 tells it.
     pub async fn flush_time(&self, region: &Region) -> Option<i64> {

@@ -31,15 +31,38 @@ impl Client {
         splits: &[Vec<u8>],
         settings: &[(&str, String)],
     ) -> Result<bool> {
-        let (cluster, table) = (&self.cluster, table_name(table)?);
-        check_creation(table, families, splits)?;
+        check_creation(table_name(table)?, families, splits)?;
         // Without this setting, HBase 0.94 keeps three versions, and HBase 1 fails.
-        let one_version = [("VERSIONS", "1".into())];
+        let settings = [&[("VERSIONS", "1".into())], settings].concat();
+        let setting =
+            |(name, value): &(&str, String)| (name.to_string().into(), value.clone().into());
+        let family = |name| Family {
+            name,
+            is_mob: false,
+            settings: settings.iter().map(setting).collect(),
+        };
+        let families = Vec::from_iter(sorted_set(families).into_iter().map(family));
+        self.create(table, &families, &sorted_set(splits)).await
+    }
+
+    /// Creates a table with the families, their settings and the region boundaries of `model`.
+    ///
+    /// Gives `false`, and changes nothing, if the table exists.
+    pub async fn create_table_like(&self, table: &str, model: &str) -> Result<bool> {
+        let (families, regions) = (
+            self.families(model).await?,
+            self.fresh_regions(model).await?,
+        );
+        let splits = Vec::from_iter(regions.iter().filter_map(|it| it.end.clone()));
+        self.create(table, &families, &splits).await
+    }
+
+    async fn create(&self, table: &str, families: &[Family], splits: &[Vec<u8>]) -> Result<bool> {
+        let (cluster, table) = (&self.cluster, table_name(table)?);
         let creation = Change::CreateTable {
             name: table,
-            families: &sorted_set(families),
-            splits: &sorted_set(splits),
-            settings: &[&one_version, settings].concat(),
+            families,
+            splits,
         };
         let mut retry = cluster.retry("create", table);
         retry.run(|by| cluster.check_name(table, by)).await?;
@@ -98,6 +121,17 @@ impl Client {
         let mut retry = self.cluster.retry("read the regions' sizes", "");
         retry
             .run(|by| self.cluster.ask_master(&ListRegionSizes, by))
+            .await
+    }
+
+    /// The tables in `hbase:meta` whose names begin with `prefix`. Unlike [`Self::list_tables`], this
+    /// needs no master, and has the tables that this user may not read.
+    pub async fn tables_with_prefix(&self, prefix: &str) -> Result<Vec<String>> {
+        let mut retry = self
+            .cluster
+            .retry("list the tables that begin with", prefix);
+        retry
+            .run(|by| self.cluster.tables_in_meta(prefix, by))
             .await
     }
 

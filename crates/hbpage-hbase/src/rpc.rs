@@ -301,10 +301,8 @@ pub(crate) enum Change<'a> {
     /// With sorted, distinct families, and split keys likewise sorted.
     CreateTable {
         name: &'a str,
-        families: &'a [Bytes],
+        families: &'a [Family],
         splits: &'a [Vec<u8>],
-        /// Those of each family.
-        settings: &'a [(&'a str, String)],
     },
     DisableTable(&'a str),
     DeleteTable(&'a str),

@@ -64,7 +64,8 @@ pub fn hfile(directory: &Path, size: u64) {
             families: vec![family],
             regions: vec![region],
         };
-        let snapshot = Snapshot::new(&Storage::local(directory), manifest, true);
+        let root = Storage::local(directory);
+        let snapshot = Snapshot::new(&root, manifest, true, crate::Caches::new(&root));
         if read(&snapshot, copies == 2).is_err() {
             return;
         }

@@ -20,4 +20,4 @@ pub mod storage;
 
 pub use manifest::{Family, Manifest, Region, Retention, SnapshotInfo, StoreFile};
 pub use scan::{Found, Outline, Scan, Scanner, Step, Work};
-pub use snapshot::Snapshot;
+pub use snapshot::{Caches, Snapshot};

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hbpage_common::Result;
@@ -36,28 +37,26 @@ pub struct Snapshot {
     pub manifest: Manifest,
     root: Storage,
     pub(crate) tag_rules: TagRules,
-    files: Cache<usize, HFile>,
+    pub(crate) caches: Arc<Caches>,
+    /// What the numbers of its files are moved by, to tell them from those of others in the caches.
+    first_id: usize,
     /// Numbers for the MOB files that were met, by their paths. They count down, so that no listed file has one.
     mob_ids: Mutex<HashMap<String, usize>>,
-    pub(crate) index_blocks: Cache<BlockId, IndexBlock>,
-    pub(crate) data_blocks: Cache<BlockId, DataBlock>,
     pub(crate) depths: Depths,
 }
 
-impl Snapshot {
-    /// Reads the manifest of the snapshot `name`. Reading a cell that has an ACL will fail, unless
-    /// `ignores_acls` is set.
-    pub async fn open(root: &Storage, name: &str, ignores_acls: bool) -> Result<Self> {
-        let manifest = Manifest::read(root, name).await?;
-        Ok(Self::new(root, manifest, ignores_acls))
-    }
+/// The files and blocks that were read last. Several snapshots may share them, and so one bound.
+pub struct Caches {
+    files: Cache<usize, HFile>,
+    pub(crate) index_blocks: Cache<BlockId, IndexBlock>,
+    pub(crate) data_blocks: Cache<BlockId, DataBlock>,
+    snapshots: AtomicUsize,
+}
 
-    pub(crate) fn new(root: &Storage, manifest: Manifest, ignores_acls: bool) -> Self {
-        let now = manifest.info.created;
-        Self {
-            manifest,
-            root: root.clone(),
-            tag_rules: TagRules { now, ignores_acls },
+impl Caches {
+    /// Empty ones, for snapshots of this root directory.
+    pub fn new(root: &Storage) -> Arc<Self> {
+        Arc::new(Self {
             files: match root.is_local() {
                 true => Cache::new(FILE_CACHE_BYTES, |it| {
                     it.root.memory().max(LEAST_LOCAL_FILE_BYTES)
@@ -68,13 +67,53 @@ impl Snapshot {
             },
             index_blocks: Cache::new(INDEX_CACHE_BYTES, IndexBlock::memory),
             data_blocks: Cache::new(BLOCK_CACHE_BYTES, DataBlock::memory),
+            snapshots: AtomicUsize::new(0),
+        })
+    }
+}
+
+impl Snapshot {
+    /// Reads the manifest of the snapshot `name`. Reading a cell that has an ACL will fail, unless
+    /// `ignores_acls` is set.
+    pub async fn open(root: &Storage, name: &str, ignores_acls: bool) -> Result<Self> {
+        Self::open_sharing(root, name, ignores_acls, Caches::new(root)).await
+    }
+
+    /// The same, with caches that other snapshots use too.
+    pub async fn open_sharing(
+        root: &Storage,
+        name: &str,
+        ignores_acls: bool,
+        caches: Arc<Caches>,
+    ) -> Result<Self> {
+        let manifest = Manifest::read(root, name).await?;
+        Ok(Self::new(root, manifest, ignores_acls, caches))
+    }
+
+    pub(crate) fn new(
+        root: &Storage,
+        mut manifest: Manifest,
+        ignores_acls: bool,
+        caches: Arc<Caches>,
+    ) -> Self {
+        let now = manifest.info.created;
+        let first_id = caches.snapshots.fetch_add(1, Ordering::Relaxed) << (usize::BITS / 2);
+        for file in manifest.regions.iter_mut().flat_map(|it| &mut it.files) {
+            file.id += first_id;
+        }
+        Self {
+            manifest,
+            root: root.clone(),
+            tag_rules: TagRules { now, ignores_acls },
+            caches,
+            first_id,
             mob_ids: Mutex::default(),
             depths: Depths::default(),
         }
     }
 
     pub(crate) fn file(&self, entry: &StoreFile) -> Result<Arc<HFile>> {
-        (self.files).get_or(entry.id, || {
+        (self.caches.files).get_or(entry.id, || {
             HFile::open(&self.root, &entry.path, Some(entry))
         })
     }
@@ -82,12 +121,13 @@ impl Snapshot {
     /// The file and its number.
     pub(crate) fn mob_file(&self, path: &str) -> Result<(usize, Arc<HFile>)> {
         let mut ids = hbpage_common::lock(&self.mob_ids);
-        let unused = usize::MAX - ids.len();
+        let unused = usize::MAX - self.first_id - ids.len();
         let id = *ids.entry(path.into()).or_insert(unused);
         drop(ids);
         Ok((
             id,
-            self.files
+            self.caches
+                .files
                 .get_or(id, || HFile::open(&self.root, path, None))?,
         ))
     }
@@ -126,7 +166,7 @@ impl Snapshot {
         let entries = (region.files.iter()).filter(|entry| families.contains(&entry.family));
         let entries = Vec::from_iter(entries);
         let open = |entry: &&'s StoreFile| Ok((*entry, self.file(entry)?));
-        let all = match entries.iter().all(|entry| self.files.has(&entry.id)) {
+        let all = match entries.iter().all(|entry| self.caches.files.has(&entry.id)) {
             true => entries.iter().map(open).collect::<Result<Vec<_>>>()?,
             false => self.for_each(&entries, open)?,
         };

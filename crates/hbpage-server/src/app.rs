@@ -30,7 +30,7 @@ impl App {
         tables: Vec<Table>,
         settings: Settings,
     ) -> Result<Self, StartError> {
-        let mut names: Vec<_> = tables.iter().map(|table| table.layout().table()).collect();
+        let mut names: Vec<_> = tables.iter().map(|table| table.layout().name()).collect();
         names.sort_unstable();
         if names.is_empty() {
             return Err(StartError::Settings(
@@ -62,7 +62,7 @@ impl App {
     pub(crate) fn table_names(&self) -> Vec<&str> {
         self.tables
             .iter()
-            .map(|table| table.layout().table())
+            .map(|table| table.layout().name())
             .collect()
     }
 
@@ -106,7 +106,7 @@ impl App {
         let found = self
             .tables
             .iter()
-            .find(|table| table.layout().table() == name);
+            .find(|table| [table.layout().name(), table.layout().table()].contains(&name));
         found.ok_or_else(|| {
             let names = self.table_names().join(", ");
             let detail = format!("`{name:.200}` is not served here; the tables are {names}");

@@ -8,7 +8,7 @@ import { watched } from "./waiting.js";
  * @typedef {string | number | boolean | null} Cell
  * @typedef {Record<string, Cell>} Row
  * @typedef {{name: string, type: string, key: boolean, column: string | null}} Field
- * @typedef {{name: string, key: string, cells?: string | null, time: string | null, timezone: string, utc_offset: number, fields: Field[], scope: string[]}} Table
+ * @typedef {{name: string, set?: string, key: string, cells?: string | null, time: string | null, timezone: string, utc_offset: number, fields: Field[], scope: string[]}} Table
  * @typedef {{rows: Row[], next: string | null, prev: string | null, offset: number | null, partial: boolean, withheld?: boolean, stats: {rows_scanned: number}}} Page
  * @typedef {{rows: number, exact: boolean, as_of: string | null}} Count
  * @typedef {{reads_whole_table: boolean, tests_rows: boolean, sorts_all_rows: boolean, index?: string | null}} Cost

@@ -77,7 +77,8 @@ function columnSection(table, { row }) {
     .filter(({ key }) => !key)
     .map(({ name, type, column }) => entry(name, column ? `${type} · ${column}` : type, contents(row[name], type)));
   const written = entry("_written", say("newestCell"), contents(row._written, "timestamp"));
-  return el("section", {}, el("h3", {}, say("columns")), el("dl", {}, ...columns, written));
+  const own = table.set ? entry("_table", table.set, contents(row._table, "text")) : "";
+  return el("section", {}, el("h3", {}, say("columns")), el("dl", {}, ...columns, written, own));
 }
 
 /**
@@ -100,11 +101,12 @@ function versionSection(table, { row, versions = [], more_versions }) {
 
 /**
  * Puts a row into the URL. Cells share their key, so a cell is named by those of its values that fit there.
+ * The rows of a set may share a key too, and are named by their table.
  * @param {Table} table
  * @param {Row} row
  */
 export function openRow(table, row) {
-  const names = table.cells ? [...table.fields.filter(({ key }) => !key).map(({ name }) => name), "_written"] : [];
+  const names = table.cells ? [...table.fields.filter(({ key }) => !key).map(({ name }) => name), "_written"] : table.set ? ["_table"] : [];
   const marks = names.filter((name) => row[name] !== null).map((name) => `${name}=${row[name]}`);
   const named = { row: String(row._key), cell: marks.filter((mark) => mark.length <= LONGEST_MARK) };
   clickedCell = table.cells ? { row, place: JSON.stringify([named.row, named.cell]) } : undefined;

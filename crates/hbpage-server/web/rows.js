@@ -42,7 +42,7 @@ async function fetchPart(load, signal) {
   const { table, state, found } = load;
   // Opening a cell takes all of its fields, hidden or not.
   const fields = table.cells ? [...table.fields, { name: "_written" }] : shownFields(table, state);
-  const select = [...new Set([...fields.map(({ name }) => name), "_key"])].join(",");
+  const select = [...new Set([...fields.map(({ name }) => name), "_key", ...(table.set ? ["_table"] : [])])].join(",");
   const place = found ? { cursor: (state.back ? found.prev : found.next) ?? "", page: "" } : { cursor: state.cursor, page: state.page };
   const size = String(pageSize(state) - (found?.rows.length ?? 0));
   for (;;) {

@@ -19,7 +19,7 @@ import { isNumber } from "./format.js";
  * @property {string} cursor
  * @property {string} back set if the cursor leads to earlier rows
  * @property {string} row the key of the row whose detail is open
- * @property {string[]} cell where each cell is a row, the FIELD=VALUE that tell it from the others of its key
+ * @property {string[]} cell in a set, or where each cell is a row, the FIELD=VALUE that tell it from the others of its key
  * @property {string} plan
  * @property {string[]} hide the fields that the list leaves out
  * @property {string} sum the field that the summary adds up
@@ -80,7 +80,7 @@ export function fitTo({ name, fields }) {
   const { sort, hide, sum, by, chart, ...rest } = current();
   const known = (/** @type {string} */ wanted, among = fields) => among.find((field) => field.name === wanted)?.name ?? "";
   const numbers = fields.filter(isNumber);
-  const sorts = sortTerms(sort).every(({ field }) => known(field) || field === "_key" || field === "_written");
+  const sorts = sortTerms(sort).every(({ field }) => known(field) || ["_key", "_written", "_table"].includes(field));
   const hidesAll = fields.every((field) => hide.includes(field.name));
   const fitted = { sort: sorts ? sort : "", hide: hidesAll ? [] : hide, sum: known(sum, numbers), by: known(by), chart: known(chart, numbers) };
   history.replaceState(null, "", `?${new URLSearchParams(pairs({ ...rest, table: name, ...fitted }))}`);

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
+use hbpage_model::plan::Plan;
 use hbpage_model::raw::cell_key::{self, CellSelection};
 use hbpage_model::raw::{Filter, KeyRange, KeyTest, Projection, RangeSet, StoredRow};
 use hbpage_model::{Error, Progress, Result};
@@ -214,6 +215,25 @@ pub trait Backend: Send + Sync {
     fn ensure_exists<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>>;
 
     fn tables(&self) -> BoxFuture<'_, Result<Vec<TableInfo>>>;
+
+    /// The tables whose names begin so, even those that the user may not read.
+    fn table_names<'a>(&'a self, prefix: &'a str) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move {
+            let names = self.tables().await?.into_iter().map(|table| table.name);
+            Ok(names.filter(|name| name.starts_with(prefix)).collect())
+        })
+    }
+
+    /// The store through which one request reads this plan, if that is another. Only a set has one.
+    fn for_plan(&self, _: &Plan) -> Option<Arc<dyn Backend>> {
+        None
+    }
+
+    /// Of a lane's ranges, exactly the keys that its plan selects in the tables that exist. See
+    /// [`InEachTable`](hbpage_model::plan::InEachTable).
+    fn spell_out<'a>(&'a self, ranges: &'a RangeSet) -> BoxFuture<'a, Result<RangeSet>> {
+        Box::pin(async { Ok(ranges.clone()) })
+    }
 
     /// Empty if the user may not see the table's schema.
     fn families<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<FamilyDescription>>>;

@@ -59,6 +59,14 @@ pub struct Listing<'a> {
     pub renewal: Renewal,
     /// Tests the new cells that passed the filter once more, on the client.
     pub admits: &'a (dyn Fn(&StoredRow) -> bool + Sync),
+    pub among: Option<&'a Siblings>,
+}
+
+/// Tables that are asked about at one moment, so that the store can look them all up at once.
+pub struct Siblings {
+    /// The least and the greatest of their names.
+    pub(crate) names: [String; 2],
+    pub(crate) histories: tokio::sync::OnceCell<Vec<hbpage_hbase::RegionHistory>>,
 }
 
 impl Listing<'_> {
@@ -71,6 +79,7 @@ impl Listing<'_> {
             live_rows: u64::MAX,
             renewal: Renewal::None,
             admits: &|_| true,
+            among: None,
         }
     }
 }
@@ -126,6 +135,7 @@ pub enum Cause {
     HiddenCells = 11,
     ManyExpired = 12,
     ManyUnsettled = 13,
+    OtherTables = 14,
 }
 
 impl Cause {
@@ -141,6 +151,11 @@ impl Cause {
             Self::Reopened => [
                 "reopened",
                 "it has moved, split or merged, or was reopened",
+                SYNC,
+            ],
+            Self::OtherTables => [
+                "other_tables",
+                "its table has joined the set, or left it",
                 SYNC,
             ],
             Self::BulkLoad => ["bulk_load", "files were bulk-loaded into it", SYNC],

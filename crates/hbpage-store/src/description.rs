@@ -34,6 +34,9 @@ pub struct FamilyDescription {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct RegionDescription {
+    /// In a set of tables, the one that it is of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub table: Option<String>,
     /// Its lowest key; empty in the first region.
     #[serde(serialize_with = "escaped")]
     pub start: Vec<u8>,

@@ -16,6 +16,7 @@ pub mod expiry;
 mod gather;
 mod hbase;
 mod notes;
+mod set;
 #[cfg(feature = "snapshots")]
 mod snapshot;
 mod step_back;
@@ -27,8 +28,9 @@ pub use description::{
 pub use embedded::Embedded;
 pub use hbase::{HBase, phoenix_catalog};
 pub use notes::Notes;
+pub use set::{Set, members};
 #[cfg(feature = "snapshots")]
-pub use snapshot::Snapshot;
+pub use snapshot::{Snapshot, is_name_in_set, is_of_set, name_in_set};
 
 /// Keys of rows in which two stores are proved to show the same cells of `families`, or of all
 /// families if none is named. Only two snapshots have any: where they have the same files, and

@@ -109,5 +109,8 @@ pub trait Admin: Send + Sync {
         settings: &'a [(&'a str, String)],
     ) -> BoxFuture<'a, Result<bool>>;
 
+    /// Makes a table with the families, settings and regions of `model`. False if it was there already.
+    fn create_like<'a>(&'a self, table: &'a str, model: &'a str) -> BoxFuture<'a, Result<bool>>;
+
     fn drop_table<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>>;
 }

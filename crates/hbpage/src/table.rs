@@ -2,12 +2,15 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use hbpage_engine::scan::{self, CellProbe};
+use hbpage_engine::scan::{self, CellProbe, Source};
 use hbpage_engine::write::{Action, Writer, delete, update};
 use hbpage_engine::{StoredTable, aggregate, index};
 use hbpage_files::{diff, export, inspect, load};
-use hbpage_model::raw::{Projection, StoredRow};
+use hbpage_model::plan::Plan;
+use hbpage_model::raw::{Projection, RangeSet, StoredRow};
+use hbpage_store::Set;
 use serde::Serialize;
 
 use crate::{
@@ -27,7 +30,10 @@ pub struct Table {
 impl Table {
     pub(crate) fn new(store: Store, layout: Layout) -> Self {
         let stored = StoredTable {
-            backend: store.backend.clone(),
+            backend: match layout.table_set() {
+                Some(set) => Arc::new(Set::new(store.backend.clone(), set.clone())),
+                None => store.backend.clone(),
+            },
             maps: store.maps.clone(),
             layout,
         };
@@ -116,13 +122,16 @@ impl Table {
     /// The stored versions of the columns that `row` is read from, or with no layout, of all its
     /// columns. The family's `VERSIONS` bounds how many there are.
     pub async fn versions(&self, row: &Row) -> Result<Versions> {
-        self.probe().versions(row).await
+        self.member(&row.table())?.probe().versions(row).await
     }
 
     /// How many stored cells the layout leaves out, among up to 200 from the start of the query's
     /// key range. A layout can miss most of a history that is kept in columns or versions.
     pub async fn coverage(&self, query: &Query) -> Result<Coverage> {
-        self.probe().coverage(query).await
+        match self.layout().is_set() {
+            true => self.newest().await?.probe().coverage(&Query::new()).await,
+            false => self.probe().coverage(query).await,
+        }
     }
 
     /// Every matching row, in order, as Arrow record batches. A budget plays no part here.
@@ -197,7 +206,7 @@ impl Table {
         self.stored.columns(query)
     }
 
-    /// Whether the store has this table.
+    /// Whether the store has this table, or any of this set.
     pub async fn exists(&self) -> Result<bool> {
         self.stored.exists().await
     }
@@ -205,13 +214,12 @@ impl Table {
     /// The table's families with their settings, and its regions. Only the table's name is taken
     /// from the layout, which can be [`Layout::raw`].
     pub async fn describe(&self) -> Result<TableDescription> {
-        self.store
-            .backend
-            .describe(self.stored.layout.table())
-            .await
+        self.stored.backend.describe(self.layout().table()).await
     }
 
     /// Makes the table, with a region starting at each of `splits`. False if it was there already.
+    ///
+    /// Of a set, it makes every shard, or the table of the present period.
     pub async fn create(&self, splits: &[Vec<u8>]) -> Result<bool> {
         self.writer()?.create(splits).await
     }
@@ -369,6 +377,11 @@ impl Table {
     /// Fails if the table is empty or cannot be read, if Phoenix stores it in a way that no layout
     /// describes, or if `rows` is not 1 to 100,000.
     pub async fn infer(&self, rows: usize) -> Result<Draft> {
+        let table = self.newest().await?;
+        Ok(table.draft(rows).await?.offer_set(&table.stored).await)
+    }
+
+    async fn draft(&self, rows: usize) -> Result<Draft> {
         let raw = Layout::raw(self.stored.layout.table())?;
         let keys = self
             .sample(&raw, inspect::sample_size(rows)?, Projection::Keys)
@@ -400,13 +413,27 @@ impl Table {
     /// Fails if the table cannot be read, or if `rows` is not 1 to 100,000. A layout that does not
     /// fit is no error: see [`Report::is_ok`].
     pub async fn check(&self, rows: usize) -> Result<Report> {
-        let undecoded = inspect::undecoded(&self.stored.layout)?;
-        let sample = self
-            .sample(&undecoded, inspect::sample_size(rows)?, Projection::All)
-            .await?;
-        let mut tables = self.store.tables().await?.into_iter();
-        let own = tables.find(|table| table.name == self.stored.layout.table());
-        let families = own.map(|table| table.families).unwrap_or_default();
+        let (layout, rows) = (self.layout(), inspect::sample_size(rows)?);
+        let sample = match layout.is_set() {
+            true => self.sample_set(rows).await?,
+            false => {
+                self.sample(&inspect::undecoded(layout)?, rows, Projection::All)
+                    .await?
+            }
+        };
+        let is_own = |name: &str| {
+            layout
+                .table_set()
+                .map_or(name == layout.table(), |set| set.tag(name).is_some())
+        };
+        let tables = self.store.tables().await?.into_iter();
+        let each = tables
+            .filter(|table| is_own(&table.name))
+            .map(|table| table.families);
+        let in_all = |kept: Vec<String>, own: Vec<String>| {
+            kept.into_iter().filter(|it| own.contains(it)).collect()
+        };
+        let families = each.reduce(in_all).unwrap_or_default();
         inspect::check(
             &self.stored.layout,
             &sample,
@@ -442,9 +469,43 @@ impl Table {
         self.catalog().status().await
     }
 
+    /// One table of the set, or else this table.
+    fn member(&self, name: &str) -> Result<Self> {
+        match self.layout().is_set() {
+            true => Ok(self.store.table(self.layout().with_table(name)?)),
+            false => Ok(self.clone()),
+        }
+    }
+
+    /// The set's newest table, or else this table.
+    async fn newest(&self) -> Result<Self> {
+        let Some(set) = self.layout().table_set() else {
+            return Ok(self.clone());
+        };
+        self.stored
+            .backend
+            .ensure_exists(self.layout().table())
+            .await?;
+        let members = hbpage_store::members(&*self.store.backend, set).await?;
+        self.member(&set.newest(&members).unwrap_or_default())
+    }
+
+    /// About `rows` whole rows, in any family, from across every table of the set.
+    async fn sample_set(&self, rows: usize) -> Result<Vec<StoredRow>> {
+        let plan = Plan::of_keys(self.layout(), RangeSet::all())?;
+        let mut source = Source::new(self.stored.backend.clone(), plan, &Query::new())?;
+        source
+            .selections
+            .iter_mut()
+            .for_each(|it| it.families = Arc::default());
+        // A run at each end of every region, where rows astray are likeliest.
+        let least = scan::SAMPLED_A_REGION * (source.splits().await?.len() + 1);
+        scan::sample(&source, rows.max(least), &Projection::All).await
+    }
+
     fn catalog(&self) -> index::Catalog<'_> {
         index::Catalog {
-            backend: &self.store.backend,
+            backend: &self.stored.backend,
             maps: &self.store.maps,
             releases: &self.store.releases,
             layout: &self.stored.layout,

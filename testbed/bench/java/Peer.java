@@ -138,6 +138,7 @@ public final class Peer {
       case "create" -> writes.create(shape);
       case "drop" -> writes.drop(shape);
       case "fill" -> writes.fill(shape);
+      case "fill-months" -> writes.fillMonths(shape);
       case "fill-expiring" -> writes.fillExpiring(shape);
       case "bulk-load" -> prices.bulkLoad(shape);
       case "change" -> writes.change(shape, false);

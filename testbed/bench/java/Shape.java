@@ -23,6 +23,10 @@ record Shape(TableName table, int users, int rows, int step, int buckets, int re
         Integer.parseInt(parts[6]));
   }
 
+  Shape named(String name) {
+    return new Shape(TableName.valueOf(name), users, rows, step, buckets, regions, pause);
+  }
+
   /** The seconds from a history's first event to this one. */
   long secondsTo(long id) {
     return id * step + id / BURST * pause;

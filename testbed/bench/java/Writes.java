@@ -3,8 +3,13 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
+import java.time.ZoneOffset;
+import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
 import org.apache.hadoop.hbase.HConstants;
 import org.apache.hadoop.hbase.RegionMetrics;
 import org.apache.hadoop.hbase.ServerName;
@@ -74,6 +79,26 @@ record Writes(Connection connection) {
   /** The same under a TTL of a day, so that from now on 100 rows expire each second. */
   void fillExpiring(Shape shape) throws IOException, InterruptedException {
     fill(shape, (int) Duration.ofDays(1).toSeconds(), 10);
+  }
+
+  /** The same in a table for each month, whose name ends in that month. */
+  void fillMonths(Shape shape) throws IOException, InterruptedException {
+    var suffix = DateTimeFormatter.ofPattern("'_'yyyyMM").withZone(ZoneOffset.UTC);
+    var months =
+        LongStream.range(0, shape.size())
+            .mapToObj(shape::at)
+            .collect(Collectors.groupingBy(it -> suffix.format(Instant.ofEpochMilli(it.millis()))));
+    long yesterday = System.currentTimeMillis() - Duration.ofDays(1).toMillis();
+    for (var month : months.entrySet()) {
+      Shape table = shape.named(shape.table() + month.getKey());
+      create(table);
+      try (BufferedMutator mutator = mutator(table)) {
+        for (Event event : month.getValue()) {
+          mutator.mutate(event.put(event.key(), yesterday).setDurability(Durability.SKIP_WAL));
+        }
+      }
+      settle(table.table());
+    }
   }
 
   private void fill(Shape shape, int ttlSeconds, long millisApart)

@@ -34,6 +34,8 @@ pub struct Shape {
     pub indexed: bool,
     /// Whether its layout makes that promise.
     pub server_timestamps: bool,
+    /// Whether it is a set, with a table for each month.
+    pub monthly: bool,
 }
 
 pub const HISTORY: Shape = Shape::history("bench_history", 0, 4);
@@ -50,6 +52,17 @@ pub const TENFOLD: Shape = Shape {
     rows: 10_000_000,
     step: 3,
     ..Shape::history("bench_tenfold", 0, 4)
+};
+/// Three years.
+pub const YEARS: Shape = Shape {
+    step: 94,
+    ..Shape::history("bench_years", 0, 4)
+};
+pub const MONTHLY: Shape = Shape {
+    table: "bench_monthly",
+    regions: 1,
+    monthly: true,
+    ..YEARS
 };
 pub const BURSTY: Shape = Shape {
     step: 1,
@@ -72,6 +85,7 @@ impl Shape {
             pause: 0,
             indexed: false,
             server_timestamps: false,
+            monthly: false,
         }
     }
 
@@ -86,6 +100,7 @@ impl Shape {
             pause: 0,
             indexed: false,
             server_timestamps: false,
+            monthly: false,
         }
     }
 
@@ -117,8 +132,9 @@ impl Shape {
             true => "server_timestamps = true",
             false => "",
         };
+        let month = if self.monthly { "_{at:%Y%m}" } else { "" };
         format!(
-            r#"table = "{table}"
+            r#"table = "{table}{month}"
 {indexes}
 {promise}
 key = "{prefix}{{user}}|{{at}}|{{id}}"

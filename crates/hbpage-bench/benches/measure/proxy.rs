@@ -2,7 +2,7 @@
 //! can be narrowed to a slow link.
 //!
 //! The servers listen on 127.0.0.1 and advertise `localhost`. The proxy takes the same ports on
-//! [`HOST`], so any client that is told to resolve `localhost` to it goes through.
+//! another address, such as [`HOST`], so any client that resolves `localhost` to it goes through.
 
 use std::io::{self, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
@@ -32,6 +32,8 @@ struct Link {
     received: AtomicU64,
     /// Set once the link is narrow: when all that it has taken will have passed.
     free_at: Mutex<Option<Instant>>,
+    /// Set while the requests are being kept.
+    overheard: Mutex<Option<Vec<u8>>>,
 }
 
 impl Link {
@@ -59,10 +61,10 @@ impl Link {
 }
 
 impl Proxy {
-    pub fn start(ports: &[u16]) -> Result<Self> {
+    pub fn start(host: Ipv4Addr, ports: &[u16]) -> Result<Self> {
         let link = Arc::<Link>::default();
         for &port in ports {
-            let listener = TcpListener::bind((HOST, port))?;
+            let listener = TcpListener::bind((host, port))?;
             let link = link.clone();
             thread::spawn(move || {
                 for client in listener.incoming() {
@@ -78,6 +80,19 @@ impl Proxy {
     /// From now on, all replies together pass at 100 Mbit/s.
     pub fn narrow(&self) {
         *self.link.free_at.lock().unwrap() = Some(Instant::now());
+    }
+
+    /// The bytes of the requests that are sent during `work`.
+    pub fn overhear(&self, work: impl FnOnce() -> Result<Sample>) -> Result<Vec<u8>> {
+        *self.link.overheard.lock().unwrap() = Some(Vec::new());
+        work()?;
+        Ok(self
+            .link
+            .overheard
+            .lock()
+            .unwrap()
+            .take()
+            .unwrap_or_default())
     }
 
     /// Runs work that is repeated `count` times, and adds the bytes that each repetition received.
@@ -101,8 +116,12 @@ fn relay(client: TcpStream, port: u16, link: &Arc<Link>) -> io::Result<()> {
 
     // Requests wait in a queue, so that the delays of those sent together overlap.
     let (queue, requests) = mpsc::channel();
+    let listener = link.clone();
     thread::spawn(move || {
         each_chunk(client, |chunk| {
+            if let Some(overheard) = &mut *listener.overheard.lock().unwrap() {
+                overheard.extend_from_slice(chunk);
+            }
             queue
                 .send((Instant::now() + DELAY, chunk.to_vec()))
                 .map_err(io::Error::other)

@@ -20,9 +20,9 @@ pub struct Args {
 enum Action {
     /// Flush a table and take a snapshot of it
     Take {
-        /// The table's name
+        /// The table's name, or the template of a set, such as 'orders_{at:%Y%m}'
         table: String,
-        /// The snapshot's name, which must not be in use
+        /// The snapshot's name, which must not be in use; for a set, with the same placeholder
         name: String,
         /// Have HBase delete it after this long, such as 2d; needs HBase 2.3
         #[arg(long, value_name = "TIME", value_parser = parse_duration)]

@@ -26,6 +26,7 @@ mod progress;
 mod saved;
 mod secure;
 mod serve;
+mod sets;
 mod settings;
 mod snapshots;
 mod sort;

@@ -93,6 +93,13 @@ impl Scratch {
         table.name().into()
     }
 
+    /// Has a table of this name dropped afterwards, if the store is HBase.
+    pub fn adopt(&self, name: &str) -> Option<Rc<Table>> {
+        let table = Rc::new(self.cluster.as_ref()?.table_named(name));
+        self.tables.borrow_mut().push(table.clone());
+        Some(table)
+    }
+
     /// The table named last, as Apache's client sees it.
     pub fn java(&self) -> Rc<Table> {
         self.tables

@@ -191,7 +191,8 @@ pub(crate) enum Order {
 impl Order {
     /// All that a layout calls for.
     pub fn all_of(layout: &Layout) -> Vec<Self> {
-        let picks_buckets = layout.buckets().is_some() && !layout.hashes().is_empty();
+        let has_shards = layout.table_set().is_some_and(|set| !set.is_by_time());
+        let picks_buckets = has_shards || layout.buckets().is_some() && !layout.hashes().is_empty();
         let indexes = layout.indexes().iter().cloned().map(Self::Values);
         (indexes.chain([Self::Pages]))
             .chain(picks_buckets.then_some(Self::Buckets))
@@ -235,7 +236,7 @@ pub(crate) struct Placer {
 impl Placer {
     pub fn new(layout: &Layout) -> Self {
         let mut buckets: Vec<_> = Plan::bucket_prefixes(layout).into_iter().zip(0..).collect();
-        buckets.retain(|_| layout.buckets().is_some());
+        buckets.retain(|_| Plan::has_buckets(layout));
         buckets.sort();
         let layout = layout.clone();
         Self { layout, buckets }

@@ -24,7 +24,7 @@ pub(crate) use gap::{Gap, Span};
 pub(crate) use merge::{Merge, Stop};
 pub use parts::cuts;
 pub use rows::{CursorMaker, Rows};
-pub use sample::sample;
+pub use sample::{SAMPLED_A_REGION, sample};
 pub use source::Source;
 pub(crate) use source::uncached;
 pub(crate) use survey::{Expiries, Found, Survey};

@@ -168,10 +168,17 @@ async fn read_keys(source: &Source, lane: usize, window: KeyRange, reverse: bool
     Ok(source.fetch(lane, read).await?.batch)
 }
 
-/// Shares each region's size among its windows. If the store does not tell sizes, regions weigh alike.
+/// Shares each region's size among its windows. In a set, or if the store does not tell sizes, they
+/// weigh alike.
 async fn weigh_by_region(source: &Source, mut windows: Vec<Window>) -> Vec<Window> {
     /// HBase rounds sizes down to whole MiB.
     const ROUNDING: u64 = 1 << 19;
+    if source.plan.layout.is_set() {
+        windows
+            .iter_mut()
+            .for_each(|window| window.weight = ROUNDING as f64);
+        return windows;
+    }
     let described = source.backend.describe(source.plan.layout.table());
     let regions = match tokio::time::timeout(SIZES_TIME, described).await {
         Ok(Ok(table)) => table.regions,

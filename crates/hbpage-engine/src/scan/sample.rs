@@ -10,6 +10,8 @@ use hbpage_store::backend::{Batch, Read};
 use super::source::{Source, uncached};
 
 const RUN_ROWS: usize = 8;
+/// A sample with so many rows for each region has some of all.
+pub const SAMPLED_A_REGION: usize = 2 * RUN_ROWS;
 const MAX_RUN_BYTES: usize = 256 << 10;
 const MAX_BYTES: usize = 64 << 20;
 
@@ -20,7 +22,7 @@ pub async fn sample(
     projection: &Projection,
 ) -> Result<Vec<StoredRow>> {
     let regions = source.divide(0, &KeyRange::all()).await?;
-    let step = regions.len().div_ceil((wanted / (2 * RUN_ROWS)).max(1));
+    let step = regions.len().div_ceil((wanted / SAMPLED_A_REGION).max(1));
     let mut windows: VecDeque<_> = regions.into_iter().step_by(step).collect();
     let (mut rows, mut reads) = (Vec::<StoredRow>::new(), 0);
     while rows.len() < wanted

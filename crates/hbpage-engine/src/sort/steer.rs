@@ -90,8 +90,15 @@ pub(super) async fn narrowed(
     let narrower = Plan::within(&plan.layout, query, &bounds)
         .ok()
         .filter(|narrower| {
-            let ranges =
-                |plan: &Plan| Vec::from_iter(plan.lanes.iter().map(|it| it.ranges.clone()));
+            let ranges = |plan: &Plan| {
+                let in_each_table = plan.in_each_table.iter().map(|it| it.rows.clone());
+                Vec::from_iter(
+                    plan.lanes
+                        .iter()
+                        .map(|it| it.ranges.clone())
+                        .chain(in_each_table),
+                )
+            };
             ranges(narrower) != ranges(plan)
         });
     narrower

@@ -166,7 +166,7 @@ async fn find_unseen(
         (writer.read_back(&Vec::from_iter(&keys), named, |at, _| is_seen[at] = true)).await?;
         for (unseen, _) in keys.iter().zip(is_seen).filter(|(_, is_seen)| !is_seen) {
             report.unseen += 1;
-            (report.first_unseen).get_or_insert_with(|| escape_bytes(&unseen.key));
+            (report.first_unseen).get_or_insert_with(|| escape_bytes(layout.own_key(&unseen.key)));
         }
     }
     Ok(())
@@ -185,7 +185,7 @@ async fn find_unread_cells(
         Subject::Field(index) => {
             !matches!(layout.fields()[index].source(), FieldSource::CellPart(_))
         }
-        Subject::Key => true,
+        Subject::Key | Subject::Table => true,
         Subject::Written => false,
     };
     let conditions = Conditions::of(query, layout)?.logic;

@@ -31,7 +31,7 @@ pub(super) struct Ineffective {
 impl Ineffective {
     pub fn add(&mut self, layout: &Layout, Numbered { number, write }: &Numbered, cause: &str) {
         self.count += 1;
-        let key = quote_bytes(&layout.row_key(&write.key));
+        let key = quote_bytes(layout.own_key(&layout.row_key(&write.key)));
         self.named
             .push((*number, format!("in the row {key}, {cause}")));
         self.named.sort();

@@ -14,6 +14,7 @@ mod read_back;
 mod session;
 mod spelling;
 mod suspects;
+mod tables;
 pub mod update;
 
 use std::collections::BTreeSet;
@@ -70,11 +71,36 @@ impl<'a> Writer<'a> {
 
     /// Returns false if the table was there already.
     pub async fn create(self, splits: &[Vec<u8>]) -> Result<bool> {
-        self.create_with(&self.layout.write_families(), splits)
-            .await
+        let (layout, families) = (self.layout, self.layout.write_families());
+        match layout.table_set() {
+            Some(set) => self.create_set(set, splits).await,
+            None => self.create_table(layout.table(), &families, splits).await,
+        }
     }
 
-    pub async fn create_with(self, families: &[Bytes], splits: &[Vec<u8>]) -> Result<bool> {
+    /// Begins to write to a table that was missing, and tells whether this made it. A set's tables
+    /// are made as writes need them.
+    pub async fn create_and_begin(
+        self,
+        families: &[Bytes],
+        splits: &[Vec<u8>],
+    ) -> Result<(Session<'a>, bool)> {
+        match self.layout.is_set()
+            || self
+                .create_table(self.layout.table(), families, splits)
+                .await?
+        {
+            true => Ok((self.begin_in_new_table(splits), true)),
+            false => Ok((self.begin().await?, false)),
+        }
+    }
+
+    async fn create_table(
+        self,
+        table: &str,
+        families: &[Bytes],
+        splits: &[Vec<u8>],
+    ) -> Result<bool> {
         if splits.iter().any(Vec::is_empty) {
             return Err(Error::request(
                 "a split key cannot be empty: the first region starts there anyway",
@@ -84,7 +110,7 @@ impl<'a> Writer<'a> {
         let versions =
             (self.layout.cell_rows()).map(|cells| if cells.versions { ALL_VERSIONS } else { 1 });
         let settings = Vec::from_iter(versions.map(|versions| (VERSIONS, versions.to_string())));
-        let (admin, table) = (self.table.backend.admin()?, self.layout.table());
+        let admin = self.table.backend.admin()?;
         admin.create(table, families, &splits, &settings).await
     }
 
@@ -130,16 +156,23 @@ impl<'a> Writer<'a> {
         };
         let writes = spelling::encode(self.layout, &rules, records, self.table).await?;
         let session = self.begin().await?;
+        let send = |mut records: Vec<Numbered>| {
+            let session = &session;
+            async move {
+                session.meet_rows(&mut records).await?;
+                session.write(records).await
+            }
+        };
         let mut batch = WriteBatch::new(self.limits().batch_rows);
         for (number, mut write) in (1..).zip(writes) {
             if action == Action::Delete {
                 self.layout.make_deletion(&mut write);
             }
             if let Some(full) = batch.push(Numbered { number, write }) {
-                session.write(full).await?;
+                send(full).await?;
             }
         }
-        session.write(batch.take()).await?;
+        send(batch.take()).await?;
         session.finish(Naming::Records)
     }
 }

@@ -102,6 +102,7 @@ impl<'a> Names<'a> {
         let mut exact = HashMap::from([
             ("_key", Slot::Derived),
             ("_written", Slot::Derived),
+            ("_table", Slot::Derived),
             ("_error", Slot::Misfit),
             (CHANGE, Slot::Change),
         ]);
@@ -286,7 +287,12 @@ impl<'a> Names<'a> {
 
 /// Whether a record's value for this field is stored. The others follow from those that are.
 fn is_written(field: &Field) -> bool {
-    !matches!(field.source(), FieldSource::Prefix) && !field.is_derived()
+    match field.source() {
+        FieldSource::Prefix => false,
+        // With one table named in place of the set, the field is fixed.
+        FieldSource::Table => !field.has_default(),
+        _ => !field.is_derived(),
+    }
 }
 
 /// Whether the field has a pointer, and no other field holds its whole cell.

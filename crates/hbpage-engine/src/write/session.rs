@@ -9,12 +9,14 @@ use hbpage_store::write::WriteOutlook;
 
 use super::ineffective::{self, Ineffective, Naming, cells_of};
 use super::suspects::Suspects;
+use super::tables::Tables;
 use super::{Numbered, Writer, batch};
 
 pub struct Session<'a> {
     pub writer: Writer<'a>,
     pub outlook: WriteOutlook,
     suspects: Suspects,
+    pub(super) tables: Tables,
     ineffective: Mutex<Ineffective>,
 }
 
@@ -29,13 +31,14 @@ impl<'a> Writer<'a> {
         Ok(Session {
             outlook,
             suspects: Suspects::new(self, outlook.has_labels).await?,
-            ..self.begin_in_new_table()
+            ..self.begin_in_new_table(&[])
         })
     }
 
-    /// For a table that was only just made for this layout.
-    pub fn begin_in_new_table(self) -> Session<'a> {
+    /// For a table that was only just made for this layout, or a set whose first table gets `splits`.
+    pub(super) fn begin_in_new_table(self, splits: &[Vec<u8>]) -> Session<'a> {
         Session {
+            tables: Tables::splitting_the_first_at(splits),
             writer: self,
             outlook: WriteOutlook::default(),
             suspects: Suspects::default(),
@@ -48,10 +51,14 @@ impl Session<'_> {
     /// Writes a batch so that, of two writes of one cell in it or in a later batch, the later wins.
     /// Gives how many have no effect.
     pub async fn write(&self, mut batch: Vec<Numbered>) -> Result<u64> {
+        let (layout, missing) = (self.writer.layout, self.open_tables(&batch, true).await?);
+        if let Some(set) = layout.table_set() {
+            // A table that is not there has no row to delete.
+            batch.retain(|it| !missing.contains(&set.tag_of(&it.write.key)));
+        }
         if batch.is_empty() {
             return Ok(0);
         }
-        let layout = self.writer.layout;
         batch::collapse_repeats(&mut batch);
         self.stamp(&mut batch).await;
         let watched = self.watch(&batch).await?;
@@ -72,6 +79,7 @@ impl Session<'_> {
         witnesses: Vec<Column>,
     ) -> Result<(Vec<bool>, u64)> {
         let layout = self.writer.layout;
+        self.open_tables(batch, false).await?;
         self.stamp(batch).await;
         let mut watched = self.watch(batch).await?;
         let of_row = |it: &Numbered| match layout.cell_rows() {

@@ -147,7 +147,8 @@ async fn look_up(
             query = query.eq_any(field.name(), BTreeSet::from_iter(records.iter().map(text)));
         }
     } else {
-        let key = |(write, _): &Sought<'_>| escape_bytes(&layout.row_key(&write.key));
+        let key =
+            |(write, _): &Sought<'_>| escape_bytes(layout.own_key(&layout.row_key(&write.key)));
         query = query.eq_any("_key", BTreeSet::from_iter(records.iter().map(key)));
     }
     // Equal for all spellings of one key.

@@ -133,6 +133,13 @@ fn changes(layout: &Layout, options: &Options) -> Result<Vec<Change>> {
                         field,
                         "the key holds a hash of it, so it cannot change; load a new row, and delete the old",
                     ));
+                } else if (layout.table_set().iter().flat_map(|set| set.inputs()))
+                    .any(|&it| layout.fields()[it].source() == field.source())
+                {
+                    return Err(in_field(
+                        field,
+                        "it picks the row's table, so it cannot change; load a new row, and delete the old",
+                    ));
                 } else if changes.iter().any(|(earlier, _)| *earlier == index) {
                     return Err(in_field(field, "it is given twice"));
                 }

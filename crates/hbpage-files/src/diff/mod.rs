@@ -12,7 +12,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use hbpage_engine::StoredTable;
 use hbpage_model::raw::StoredRow;
 use hbpage_model::row::CHANGE;
-use hbpage_model::{Columns, Error, Progress, Query, Result, Row, lock};
+use hbpage_model::{Columns, Error, Layout, Progress, Query, Result, Row, lock};
 
 use self::pairing::Pairing;
 use crate::export::{Chunks, Export, Options, Report};
@@ -48,9 +48,12 @@ impl Diff {
     #[doc(hidden)]
     pub fn new(old: StoredTable, new: StoredTable, query: &Query) -> Result<Self> {
         let columns = new.columns(query)?;
+        let tags_of = |layout: &Layout| layout.table_set().map(|set| set.definition(layout));
         let renamed = old.layout.with_table(new.layout.table())?;
         let refusal = if renamed.definition() != new.layout.definition() {
             "the two sides of a diff have different layouts: use one, with `Layout::with_table`"
+        } else if tags_of(&old.layout) != tags_of(&new.layout) {
+            "a set of tables compares only with a set of the same periods or shards: name one table on each side"
         } else if !query.sort.is_empty() {
             "a diff comes in key order: leave out <option:sort>"
         } else if query.budget.is_some() {

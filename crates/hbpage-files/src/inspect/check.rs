@@ -22,7 +22,8 @@ pub struct Report {
     pub rows: usize,
     /// How many of them the layout cannot decode.
     pub misfits: usize,
-    /// How many have another prefix than the layout computes. A query by equality misses them.
+    /// How many have another prefix than the layout computes, or lie in the wrong table of a set.
+    /// A query by equality misses them.
     pub wrong_prefixes: usize,
     /// What makes queries miss rows or show them wrongly, each with an example.
     pub problems: Vec<String>,
@@ -97,6 +98,7 @@ pub(super) fn report(layout: &Layout, sample: &[StoredRow], families: &[String])
     for hash in layout.hashes() {
         report.find_wrong_prefixes(layout, hash, &seen);
     }
+    report.find_rows_astray(layout, &seen);
     misread::find(layout, &seen, &mut report);
     if layout.cell_rows().is_none() {
         report.compare_columns(layout, sample);
@@ -171,6 +173,23 @@ impl Report {
             rows_in_words(wrong.len()),
             quote_bytes(first.key())
         ));
+    }
+
+    fn find_rows_astray(&mut self, layout: &Layout, rows: &[Row]) {
+        let astray = Vec::from_iter(
+            rows.iter()
+                .filter(|row| !layout.is_in_its_table(row.stored())),
+        );
+        if let Some((first, set)) = astray.first().zip(layout.table_set()) {
+            self.wrong_prefixes += astray.len();
+            self.problems.push(format!(
+                "`{}` picks another table for {}, such as {} in {}, so conditions miss them; correct the layout, or move the rows",
+                set.template.field(),
+                rows_in_words(astray.len()),
+                quote_bytes(first.key()),
+                first.table(),
+            ));
+        }
     }
 
     /// `now` is by the clock that stamps the store's cells, in milliseconds since 1970.

@@ -33,6 +33,13 @@ pub struct Draft {
 }
 
 impl Draft {
+    /// Adds a comment just above the `table` line.
+    pub(super) fn note(&mut self, note: &str) {
+        self.text = self
+            .text
+            .replacen("\ntable = ", &format!("\n# {note}\ntable = "), 1);
+    }
+
     /// Finishes a sketch with what the sample says of it.
     pub(super) fn new(mut sketch: Sketch, rows: &[StoredRow]) -> Result<Self> {
         sketch.stamp_unit = stamps::other_unit(rows, Stamps::DEFAULT);

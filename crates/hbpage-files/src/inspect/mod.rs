@@ -12,6 +12,7 @@ mod prefix;
 mod qualifiers;
 mod remedy;
 mod segment;
+mod siblings;
 mod sketch;
 mod stamped;
 mod stamps;

@@ -70,12 +70,7 @@ pub async fn run(writer: Writer<'_>, input: Input, options: &Options) -> Result<
 
     // The table is made only once the input has proved readable.
     let begun = OnceCell::new_with(begun);
-    let create = || async {
-        Result::<_>::Ok(match writer.create_with(&families, &splits).await? {
-            true => (writer.begin_in_new_table(), true),
-            false => (writer.begin().await?, false),
-        })
-    };
+    let create = || writer.create_and_begin(&families, &splits);
     let begin = || begun.get_or_try_init(create);
     let name = input.name().to_owned();
     let limits = writer.limits();
@@ -107,6 +102,7 @@ pub async fn run(writer: Writer<'_>, input: Input, options: &Options) -> Result<
         while let Some((mut writes, verdict)) = batches.recv().await {
             let (session, _) = begin().await?;
             let count = writes.len() as u64;
+            session.meet_rows(&mut writes).await?;
             unpad_cells(writer, &mut writes).await?;
             let refusal = match session.write(writes).await {
                 Err(error) if verdict.is_some() && error.kind() == ErrorKind::Request => {
@@ -127,7 +123,7 @@ pub async fn run(writer: Writer<'_>, input: Input, options: &Options) -> Result<
 
     let (mut report, dropped) = parsed.await?;
     let (session, created) = begin().await?;
-    report.created = *created;
+    report.created = *created && (report.records > 0 || !writer.layout.is_set());
     if session.outlook.is_unreadable {
         let warning = "this user may not read all that it wrote, so records that have no effect may go unnoticed";
         report.warnings.push(warning.into());

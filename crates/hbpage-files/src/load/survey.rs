@@ -61,7 +61,7 @@ impl Survey {
             };
             families.extend(write.cells.iter().map(|(column, _)| column.family.clone()));
             if let Some(sample) = &mut sample {
-                sample.add(layout.row_key(&write.key).into_owned());
+                sample.add(layout.own_key(&layout.row_key(&write.key)).to_vec());
             }
             if exists
                 && !record.key_values.is_empty()

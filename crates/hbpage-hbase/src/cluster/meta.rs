@@ -73,10 +73,35 @@ impl Cluster {
         let (Some(first), Some(last)) = (run.first(), run.last()) else {
             return Ok(Vec::new());
         };
+        self.histories_between(
+            first.name.to_vec(),
+            [&last.name[..], &[0]].concat(),
+            deadline,
+        )
+        .await
+    }
+
+    /// The same for every table from `first` to `last`.
+    pub async fn histories_of_tables(
+        &self,
+        first: &str,
+        last: &str,
+        deadline: Instant,
+    ) -> Attempt<Vec<RegionHistory>> {
+        self.histories_between(before_regions(first), past_regions(last), deadline)
+            .await
+    }
+
+    async fn histories_between(
+        &self,
+        start_row: Vec<u8>,
+        stop_row: Vec<u8>,
+        deadline: Instant,
+    ) -> Attempt<Vec<RegionHistory>> {
         let wanted = ["regioninfo", "seqnumDuringOpen", "server", "splitA"];
         let scan = ScanSpec {
             columns: vec![("info".into(), wanted.map(Bytes::from).into())],
-            ..region_scan(first.name.to_vec(), [&last.name[..], &[0]].concat())
+            ..region_scan(start_row, stop_row)
         };
         let history = |row| {
             Some(RegionHistory {
@@ -86,6 +111,32 @@ impl Cluster {
         };
         let rows = self.scan_meta_whole(scan, deadline).await?;
         Ok(rows.iter().filter_map(history).collect())
+    }
+
+    /// The tables whose names begin with `prefix`.
+    pub async fn tables_in_meta(&self, prefix: &str, deadline: Instant) -> Attempt<Vec<String>> {
+        let bounds = match prefix {
+            "" => Default::default(),
+            // No name has this last character of Unicode.
+            _ => (
+                before_regions(prefix),
+                before_regions(&format!("{prefix}{}", char::MAX)),
+            ),
+        };
+        let scan = ScanSpec {
+            columns: vec![("info".into(), vec!["regioninfo".into()])],
+            ..region_scan(bounds.0, bounds.1)
+        };
+        let rows = self.scan_meta_whole(scan, deadline).await?;
+        let mut tables = Vec::from_iter(
+            rows.iter()
+                .filter_map(|row| row.key().split(|&byte| byte == b',').next()),
+        );
+        tables.dedup();
+        Ok(tables
+            .into_iter()
+            .map(|name| String::from_utf8_lossy(name).into())
+            .collect())
     }
 
     pub async fn has_regions(&self, table: &str, deadline: Instant) -> Attempt<bool> {

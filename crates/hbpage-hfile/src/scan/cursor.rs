@@ -203,7 +203,7 @@ impl<'s> Cursor<'s> {
             };
             self.block = if reading.keeps_blocks {
                 let id = (path.id, extent.offset);
-                (path.snapshot.data_blocks).get_or(id, || read(DataBlock::default()))?
+                (path.snapshot.caches.data_blocks).get_or(id, || read(DataBlock::default()))?
             } else {
                 let spare = Arc::get_mut(&mut self.block).map(std::mem::take);
                 Arc::new(read(spare.unwrap_or_default())?)

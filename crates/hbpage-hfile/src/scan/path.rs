@@ -81,7 +81,8 @@ impl<'s> IndexPath<'s> {
             let extent = parent.block.extent(parent.chosen);
             if (self.levels.get(depth)).is_none_or(|level| level.offset != extent.offset) {
                 let load = || self.file.index_block(extent, depth);
-                let block = (self.snapshot.index_blocks).get_or((self.id, extent.offset), load)?;
+                let block =
+                    (self.snapshot.caches.index_blocks).get_or((self.id, extent.offset), load)?;
                 self.levels.truncate(depth);
                 self.levels.push(Level {
                     block,

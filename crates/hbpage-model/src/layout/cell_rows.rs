@@ -127,12 +127,12 @@ impl Layout {
     }
 
     /// The key that HBase has for a row that was read with this layout. With `cells`, the row's own
-    /// is a [cell key](crate::raw::cell_key).
+    /// is a [cell key](crate::raw::cell_key), and in a set it is a set key.
     #[inline]
     pub fn key_of<'r>(&self, row: &'r StoredRow) -> &'r [u8] {
         match self.cell_rows() {
             Some(_) => CellRow::of(row).key,
-            None => row.key(),
+            None => self.own_key(row.key()),
         }
     }
 
@@ -180,7 +180,7 @@ impl Layout {
                 (self.cell_rows()?.qualifier).place(CellRow::of(row).qualifier, index)
             }
             FieldSource::CellPart(part) => Some(part.of(CellRow::of(row))),
-            FieldSource::HashInput => None,
+            FieldSource::HashInput | FieldSource::Table => None,
         }
     }
 
@@ -191,6 +191,10 @@ impl Layout {
         match (self.bytes_of(row, index), field.source()) {
             (Some(stored), _) => field.read(stored),
             (None, FieldSource::Cell(_)) => Ok(field.missing()),
+            (None, FieldSource::Table) => match self.shard_of(row) {
+                Some((own, shard)) if own == index => field.read(shard).map(Value::into_owned),
+                _ => Ok(field.missing()),
+            },
             (None, FieldSource::HashInput) => Err("only its hash is stored".into()),
             (None, _) => Err("the key has no place for it".into()),
         }

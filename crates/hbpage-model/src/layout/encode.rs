@@ -5,7 +5,7 @@ use std::fmt;
 use bytes::Bytes;
 
 use super::key::{Key, KeyFault, find};
-use super::{CellPart, Extent, Field, FieldSource, KeyPart, Layout, MAX_KEY_BYTES};
+use super::{CellPart, Extent, Field, FieldSource, Hash, KeyPart, Layout, MAX_KEY_BYTES};
 use crate::raw::{Column, RowWrite};
 use crate::value::{Kind, Value, quote, quote_bytes};
 use crate::{Error, Result};
@@ -81,12 +81,16 @@ impl Layout {
         if cells.iter().all(|(_, stored)| stored.is_none()) {
             cells.push((self.marker(), Some(Vec::new())));
         }
-        Ok(RowWrite {
+        let mut write = RowWrite {
             key,
             cells,
             timestamp: None,
             spares_older: false,
-        })
+        };
+        if let Some(set) = self.table_set() {
+            self.address(set, &mut write, values)?;
+        }
+        Ok(write)
     }
 
     /// A column that no field has, since a row needs a cell to exist. Phoenix uses the same name.
@@ -189,7 +193,21 @@ impl Layout {
         let hash = (self.hashes().iter())
             .find(|hash| hash.field == index)
             .ok_or_else(|| FieldError::new(field, UNKNOWN_FORMULA))?;
-        let input = hash.input(rest, |index, stored| {
+        let input = self.hash_input(hash, values, rest)?;
+        hash.of(self, &input).ok_or_else(|| {
+            let cause = format!("its hash needs a whole number, not {}", quote_bytes(&input));
+            FieldError::new(field, cause)
+        })
+    }
+
+    /// What a hash takes of a row with these values, and with this `rest` of its key.
+    pub(super) fn hash_input(
+        &self,
+        hash: &Hash,
+        values: &[Value<'_>],
+        rest: &[u8],
+    ) -> Result<Vec<u8>, FieldError> {
+        hash.input(rest, |index, stored| {
             let (field, value) = (&self.fields()[index], values.get(index));
             let value = required(field, value)?;
             let bytes = match stored {
@@ -200,10 +218,6 @@ impl Layout {
                     .ok_or_else(|| format!("it is not of type {}", field.kind())),
             };
             bytes.map_err(|cause| FieldError::new(field, cause))
-        })?;
-        hash.of(self, &input).ok_or_else(|| {
-            let cause = format!("its hash needs a whole number, not {}", quote_bytes(&input));
-            FieldError::new(field, cause)
         })
     }
 }
@@ -218,6 +232,7 @@ pub(super) fn required<'v, 'a>(
         {
             r#"it has no value, and the qualifier needs one; write "" for an empty one"#
         }
+        FieldSource::Table => "it has no value, and one is needed to pick a table",
         FieldSource::CellPart(_) => "it has no value, and the cell needs one",
         _ => "it has no value, and the key needs one",
     };

@@ -53,6 +53,8 @@ pub enum FieldSource {
     HashInput,
     /// In the key, to spread the rows. It is computed or enumerated, and never shown.
     Prefix,
+    /// In the name of the row's table, which is one shard of a set.
+    Table,
     /// In a layout with `cells`, in the row's one cell.
     CellPart(CellPart),
 }

@@ -1,6 +1,7 @@
 //! The indexes that a layout declares.
 
 use super::Layout;
+use crate::raw::bare_row;
 use crate::value::escape_bytes;
 
 #[derive(Clone, Debug)]
@@ -25,7 +26,7 @@ impl Layout {
     /// The table that holds the indexes and the shared page map.
     pub fn index_table(&self) -> String {
         let named = self.shape.index_table.as_deref();
-        named.map_or_else(|| format!("{}.hbpage", self.table), String::from)
+        named.map_or_else(|| format!("{}.hbpage", self.name()), String::from)
     }
 
     #[doc(hidden)]
@@ -50,12 +51,17 @@ impl Layout {
     }
 
     /// Whether the key is valid, and its computed prefixes are those of its fields. Conditions on
-    /// the fields of such a key mean just what they say of the fields' values.
+    /// the fields of such a key mean just what they say of the fields' values. In a set, `key` is a
+    /// set key, and must also be of the table that its fields pick.
     #[doc(hidden)]
     pub fn is_regular_key(&self, key: &[u8]) -> bool {
         let reads_key =
             |inputs: &[usize]| inputs.iter().any(|input| self.fields()[*input].is_key());
-        self.is_valid_key(key)
+        let is_placed =
+            !self.is_set() || bare_row(key, 0).is_some_and(|row| self.is_in_its_table(&row));
+        let key = self.own_key(key);
+        is_placed
+            && self.is_valid_key(key)
             && (self.hashes().iter()).all(|hash| !reads_key(&hash.inputs) || hash.holds(self, key))
     }
 }

@@ -12,6 +12,7 @@ mod key;
 mod pointer;
 mod prefix;
 mod schema;
+mod set;
 pub mod testing;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -36,6 +37,8 @@ pub use index::Index;
 pub(crate) use index::split_direction;
 pub use key::{Extent, KeyPart};
 pub use prefix::{Buckets, Hash, MAX_BUCKETS};
+pub use set::{Area, NameTemplate, TableSet};
+pub(crate) use set::{Choice, tag_range, tags_of};
 pub use user_input::MONTHS;
 
 pub use crate::raw::nearest;
@@ -69,6 +72,8 @@ const MAX_KEY_BYTES: usize = 32_767;
 pub struct Layout {
     table: Arc<str>,
     shape: Arc<Shape>,
+    /// Set if `table` is a template.
+    set: Option<Arc<TableSet>>,
 }
 
 /// All of a layout but the table's name.
@@ -111,7 +116,7 @@ impl Layout {
             let message = format!("cannot read the layout {}: {cause}", path.display());
             Error::new(ErrorKind::Layout, message).caused_by(cause)
         })?;
-        file::read(&text, &path.display().to_string(), path.parent())
+        file::read(&text, &path.display().to_string(), path.parent(), None)
     }
 
     /// Reads the text of a layout file. It opens no other file, so any `schema` must be under
@@ -121,7 +126,7 @@ impl Layout {
     ///
     /// Fails as [`Layout::load`] does.
     pub fn parse(text: &str) -> Result<Self> {
-        file::read(text, "layout", None)
+        file::read(text, "layout", None, None)
     }
 
     /// The layout of a table about which nothing is known. Its rows show `_key` and `cells`.
@@ -157,22 +162,35 @@ impl Layout {
         Ok(Self {
             table: table_name(table).map_err(Error::request)?,
             shape: Arc::new(shape),
+            set: None,
         })
     }
 
-    /// The same layout for another table, named `name` or `namespace:name`.
+    /// The same layout for another table, named `name` or `namespace:name`, or for the set of tables
+    /// that a template names.
     ///
     /// # Errors
     ///
-    /// Fails if HBase allows no table of that name.
+    /// Fails if HBase allows no table of that name, or the layout has no field for the template.
     pub fn with_table(&self, table: &str) -> Result<Self> {
+        let has_shard = self
+            .fields()
+            .iter()
+            .any(|it| it.source == FieldSource::Table);
+        if table == self.table() {
+            return Ok(self.clone());
+        } else if !self.is_raw() && (self.is_set() || has_shard || table.contains('{')) {
+            let layout = file::read(self.text(), "layout", None, Some(table));
+            return layout.map_err(|error| Error::request(error.message()));
+        }
         Ok(Self {
             table: table_name(table).map_err(Error::request)?,
             shape: self.shape.clone(),
+            set: None,
         })
     }
 
-    /// The table, as `name` or `namespace:name`.
+    /// The table, as `name` or `namespace:name`, or the template of a set of tables.
     pub fn table(&self) -> &str {
         &self.table
     }
@@ -315,6 +333,7 @@ impl Layout {
             let _ = writeln!(text, "cells {family} versions={}", cells.versions);
             self.define_parts(cells.qualifier_parts(), &mut text);
         }
+        text.extend(self.table_set().map(|set| set.definition(self)));
         for &input in self.hashes().iter().flat_map(|hash| &hash.inputs) {
             if !self.fields()[input].is_key() {
                 self.define(input, &mut text);

@@ -2,7 +2,7 @@
 
 use super::codec::Encoding;
 use super::formula::{Digest, Formula, Sign, Spelling};
-use super::{FieldSource, KeyPart, Layout};
+use super::{FieldSource, KeyPart, Layout, TableSet};
 use crate::value::{Kind, Value};
 use crate::{Error, Result};
 
@@ -143,6 +143,19 @@ impl Hash {
 
     /// The prefix of rows whose inputs equal these values, given in the order of `inputs`.
     pub fn stored(&self, layout: &Layout, inputs: &[Value<'_>]) -> Option<Vec<u8>> {
+        self.of(layout, &self.input_of(layout, inputs)?)
+    }
+
+    /// The tag of the shard that this input picks.
+    pub(crate) fn shard(&self, input: &[u8], set: &TableSet) -> Option<u32> {
+        let Function::Bucket(formula, sign) = self.function else {
+            return None;
+        };
+        Some(formula.position(formula.hash(input)?, sign, set.shards.len()) as u32)
+    }
+
+    /// What is hashed for rows whose inputs equal these values.
+    pub(crate) fn input_of(&self, layout: &Layout, inputs: &[Value<'_>]) -> Option<Vec<u8>> {
         if !self.follows_from_values(layout) {
             return None;
         }
@@ -157,7 +170,7 @@ impl Hash {
             }
             .ok_or(())
         });
-        self.of(layout, &input.ok()?)
+        input.ok()
     }
 
     /// Whether the key's prefix is the hash of the key's own fields. True if it lacks one of them.

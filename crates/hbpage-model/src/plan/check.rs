@@ -27,6 +27,10 @@ pub(super) enum Requirement {
     Decoded(Arc<Predicate>),
     /// The key's prefix is the right hash of its fields. The index is into the layout's hashes.
     Prefix(usize),
+    /// The tag of the row's table lies in the set.
+    Tables(RangeSet),
+    /// The row lies in a table that its fields pick.
+    InItsTable,
     /// The whole key decodes.
     ValidKey,
 }
@@ -43,7 +47,11 @@ pub(super) type Checks = Logic<Arc<Check>>;
 impl Check {
     pub fn leaf(requirement: Requirement, text: &Arc<str>) -> Checks {
         match &requirement {
-            Requirement::KeyField(_, set) | Requirement::Key(set) if set.is_empty() => Logic::FALSE,
+            Requirement::KeyField(_, set) | Requirement::Key(set) | Requirement::Tables(set)
+                if set.is_empty() =>
+            {
+                Logic::FALSE
+            }
             _ => Logic::Leaf(Arc::new(Self {
                 requirement,
                 text: text.clone(),
@@ -64,9 +72,11 @@ impl Check {
             Requirement::Decoded(predicate) => {
                 matches!(predicate.subject, Subject::Field(index) if layout.fields()[index].is_key())
             }
-            Requirement::Key(_) | Requirement::Cell(_) | Requirement::QualifierField { .. } => {
-                false
-            }
+            Requirement::Key(_)
+            | Requirement::Cell(_)
+            | Requirement::QualifierField { .. }
+            | Requirement::Tables(_)
+            | Requirement::InItsTable => false,
         }
     }
 
@@ -91,6 +101,9 @@ impl Check {
             Requirement::Key(set) => set.contains(key),
             Requirement::Cell(test) => test.accepts(row),
             Requirement::Prefix(index) => layout.hashes()[*index].holds(layout, key),
+            Requirement::Tables(tags) => (layout.table_set())
+                .is_some_and(|set| tags.contains(&set.tag_of(row.key()).to_be_bytes())),
+            Requirement::InItsTable => layout.is_in_its_table(row),
             Requirement::ValidKey => layout.has_valid_key(row),
             Requirement::Decoded(predicate) => match decode(predicate.subject, row, layout) {
                 Some(value) => predicate.holds(&value),
@@ -113,6 +126,7 @@ pub(super) fn decode<'r>(
 ) -> Option<Value<'r>> {
     match subject {
         Subject::Key => Some(Value::Bytes(layout.key_of(row).into())),
+        Subject::Table => Some(Value::Text(layout.table_of(row).into())),
         Subject::Written => layout.written(row),
         Subject::Field(index) => layout.read_field(row, index).ok(),
     }

@@ -199,6 +199,7 @@ impl Plan {
             }),
             lane.pushdown.filter.key_length.map(|length| format!("The id has no delimiter, so only keys of {length} bytes are its own.")),
             self.layout.buckets().map(|_| format!("It reads {read} of {buckets} buckets, side by side, and merges them in key order.")),
+            self.tables_note(),
             access,
             self.cells.as_deref().map(cells_note),
             self.sort.as_ref().map(|sort| self.sort_note(sort)),
@@ -250,9 +251,11 @@ impl Plan {
                     "the stored bytes of `{}` do not compare as its values do",
                     self.layout.fields()[index].name()
                 ),
+                (_, Subject::Table) => "only `=` and `in` leave out tables".to_owned(),
                 _ => "it takes all of a row's cells to tell".to_owned(),
             }),
             Requirement::Prefix(_) => Some("the server cannot compute the hash".to_owned()),
+            Requirement::InItsTable => Some("the server does not know the set".to_owned()),
             Requirement::ValidKey => Some("the server cannot decode keys".to_owned()),
             _ => None,
         });
@@ -265,7 +268,10 @@ impl Plan {
     }
 
     fn full_scan_warning(&self) -> Option<String> {
-        if self.indexes.for_keys.is_some() || self.indexes.for_order.is_some() {
+        if self.indexes.for_keys.is_some()
+            || self.indexes.for_order.is_some()
+            || self.picks_tables()
+        {
             return None;
         }
         let key_field = self

@@ -67,8 +67,22 @@ struct Allowed<'c> {
 }
 
 impl Plan {
-    /// What the keys of each bucket start with, by the bucket's number.
+    /// What the keys of each lane start with, by its number. Keys in no bucket are not among them.
     pub fn bucket_prefixes(layout: &Layout) -> Vec<Vec<u8>> {
+        let own = Self::own_prefixes(layout);
+        match layout.table_set() {
+            Some(set) => super::tables::prefixes(set, &own),
+            None => own,
+        }
+    }
+
+    /// Whether the rows come in several lanes, which are merged: buckets, or shards.
+    pub fn has_buckets(layout: &Layout) -> bool {
+        layout.buckets().is_some() || layout.table_set().is_some_and(|set| !set.is_by_time())
+    }
+
+    /// What the keys of each bucket start with in one table.
+    pub(crate) fn own_prefixes(layout: &Layout) -> Vec<Vec<u8>> {
         super::bucket_prefixes(layout, &super::KeyField::all_in(layout.key_parts()))
     }
 
@@ -154,8 +168,19 @@ impl Plan {
         });
         let is_used = |predicate: &Predicate| used.iter().any(|it| std::ptr::eq(*it, predicate));
         let unused = || conditions.leaves().filter(|predicate| !is_used(predicate));
-        // A condition on a hashed cell also tests the key's prefix, which the index cannot do.
-        let mut hashed = self.layout.hashes().iter().flat_map(|hash| &hash.inputs);
+        // A condition on a hashed cell also tests the key's prefix or the row's table, which the index
+        // cannot do.
+        let picking = self
+            .layout
+            .table_set()
+            .into_iter()
+            .flat_map(|set| set.inputs());
+        let mut hashed = self
+            .layout
+            .hashes()
+            .iter()
+            .flat_map(|hash| &hash.inputs)
+            .chain(picking);
         let hashes_a_cell = hashed.any(|input| self.layout.fields()[*input].column().is_some());
         let ranges = prefixes.iter().map(|prefix| last.behind(prefix));
         let terms = Sort::of_index(&self.layout, &index.on).terms;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::cells::cell_tests;
 use super::check::{Check, Checks, Requirement};
 use super::key_field::{End, KeyField};
+use super::tables;
 use crate::layout::{CellPart, CellRows, FieldSource, Hash};
 use crate::query::{Interval, Pattern, Predicate, Rule, Subject};
 use crate::raw::{KeyRange, Logic, RangeSet};
@@ -52,7 +53,7 @@ impl<'l> Lowering<'l> {
         }
         let prefix = |hash| self.prefix(hash, predicates.conjuncts());
         let prefixes: Vec<_> = self.layout.hashes().iter().map(prefix).collect();
-        let mut parts = Vec::new();
+        let mut parts = vec![tables::checks(self.layout, predicates.conjuncts())];
         for part in predicates.conjuncts() {
             parts.push(match part {
                 Logic::Leaf(predicate) => self.with_prefixes(predicate, &prefixes)?,
@@ -199,8 +200,11 @@ impl<'l> Lowering<'l> {
                     Logic::all(narrowed.map(check).into_iter().chain([decoded()]))
                 })
         };
+        if let Some(tags) = tables::passing(self.layout, predicate) {
+            return Check::leaf(Requirement::Tables(tags), text);
+        }
         let index = match predicate.subject {
-            Subject::Written => return decoded(),
+            Subject::Written | Subject::Table => return decoded(),
             Subject::Key => {
                 return on_key(&Field::whole_key(), &|set| {
                     Check::leaf(Requirement::Key(set), text)
@@ -229,7 +233,7 @@ impl<'l> Lowering<'l> {
             (FieldSource::CellPart(CellPart::Qualifier), None) => {
                 self.on_qualifier(predicate, text)
             }
-            (FieldSource::CellPart(_), None) => decoded(),
+            (FieldSource::CellPart(_) | FieldSource::Table, None) => decoded(),
             (_, None) => Logic::FALSE,
         }
     }

@@ -17,10 +17,12 @@ mod pushdown;
 mod ranges;
 mod reuse;
 mod sort;
+mod tables;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::layout::Choice;
 use crate::query::{Closure, Conditions};
 use crate::raw::cell_key::CellSelection;
 use crate::raw::{Filter, KeyRange, Logic, Projection, RangeSet, StoredRow};
@@ -38,12 +40,13 @@ pub(crate) use index::IndexChoice;
 pub use index::IndexUse;
 pub use live_region::LiveRegion;
 pub use sort::{Sort, SortTerm};
+pub use tables::InEachTable;
 
 /// Each is tested on every row that is read, so more would make one query hold a core for minutes.
 const MAX_CLIENT_COMPARISONS: usize = 1000;
 
 /// A part of the table whose stored order is the query's order: one bucket, or an unsalted table.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Lane {
     /// Breaks ties between equal keys. Cursors hold it, so it depends on the layout alone.
     pub bucket: u16,
@@ -66,6 +69,8 @@ pub struct Plan {
     pub lanes: Vec<Lane>,
     /// Set if each cell is a row. The lanes then hold [cell keys](crate::raw::cell_key).
     pub cells: Option<Arc<CellSelection>>,
+    /// Set for a set of tables. The lanes then hold its set keys.
+    pub in_each_table: Option<InEachTable>,
     /// Tests the rows that match, on the client.
     pub guard: KeyGuard,
     /// Set if the query names an id that this layout can never read. It says why.
@@ -82,6 +87,8 @@ pub struct Plan {
     /// True unless a closure or a custom filter helps to decide which rows match.
     pub is_repeatable: bool,
     closures: Vec<Closure>,
+    /// In a set, the tags of the tables that can hold a match.
+    tables: RangeSet,
     key_fields: Vec<KeyField>,
     /// The first of `key_fields` for which a range holds more than one value.
     first_open_field: usize,
@@ -97,7 +104,11 @@ impl Plan {
     /// A plan that also leaves out rows whose key fields are outside `bounds`. Unlike a condition,
     /// a bound keeps rows under a wrong hash or in no bucket, since these sort by their values too.
     pub fn within(layout: &Layout, query: &Query, bounds: &Query) -> Result<Self> {
-        Ok(Self::in_row_keys(layout, query, bounds)?.in_cell_keys())
+        let part = query.part.as_ref().filter(|_| layout.is_set());
+        let part = part.map(|part| part.keys()).transpose()?;
+        Ok(Self::in_row_keys(layout, query, bounds)?
+            .in_cell_keys()
+            .in_set_keys(part))
     }
 
     fn in_row_keys(layout: &Layout, query: &Query, bounds: &Query) -> Result<Self> {
@@ -148,7 +159,7 @@ impl Plan {
         let filter = custom
             .clone()
             .with_key_length(found.key_length, length_rarely_fails);
-        let is_allowed = |checks: &Checks| matches!(checks, Logic::Leaf(check) if matches!(check.requirement, Requirement::Key(_)));
+        let is_allowed = |checks: &Checks| matches!(checks, Logic::Leaf(check) if matches!(check.requirement, Requirement::Key(_) | Requirement::Tables(_)));
         let open = checks
             .conjuncts()
             .iter()
@@ -188,8 +199,12 @@ impl Plan {
         };
         let mut lanes: Vec<_> = (0..).zip(&prefixes).map(lane).collect();
         if buckets.is_some() && !of_strays.is_false() {
+            // Where each bucket is a table, its keys are strays in all the others.
+            let is_sharded =
+                (layout.table_set()).is_some_and(|set| matches!(set.choice, Choice::Bucket));
             let in_buckets: RangeSet = prefixes
                 .iter()
+                .filter(|_| !is_sharded)
                 .map(|prefix| KeyRange::prefix(prefix))
                 .collect();
             let pushdown = Arc::new(Pushdown::new(of_strays.conjuncts(), &key_fields, custom));
@@ -217,6 +232,8 @@ impl Plan {
             shown: projection::shown(&columns, query),
             columns,
             lanes,
+            in_each_table: None,
+            tables: tables::allowed(layout, &checks),
             guard,
             unreadable_id,
             access: AccessPath::choose(layout, &key_fields, &checks, found.first_open_field),

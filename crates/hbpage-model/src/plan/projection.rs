@@ -16,6 +16,13 @@ impl Plan {
         let of_check = |check: &Check| match &check.requirement {
             Requirement::Cell(test) => Projection::of([test.column().clone()]),
             Requirement::Decoded(predicate) => self.projection_for(predicate.subject),
+            Requirement::InItsTable => self.projection_of(
+                self.layout
+                    .table_set()
+                    .into_iter()
+                    .flat_map(|set| set.inputs())
+                    .copied(),
+            ),
             _ => Projection::Keys,
         };
         let checks = lane.pushdown.residual.leaves();
@@ -35,7 +42,7 @@ impl Plan {
             Subject::Written if self.cells.is_some() => Projection::Keys,
             Subject::Written => Projection::All,
             Subject::Field(index) => self.projection_of([index]),
-            Subject::Key => Projection::Keys,
+            Subject::Key | Subject::Table => Projection::Keys,
         }
     }
 

@@ -35,8 +35,8 @@ impl Pushdown {
 
     /// Whether rows are tested for one of the user's conditions, and not just for a well-formed key.
     pub(super) fn tests_a_condition(&self) -> bool {
-        use Requirement::{Prefix, ValidKey};
-        (self.checks()).any(|check| !matches!(check.requirement, ValidKey | Prefix(_)))
+        use Requirement::{InItsTable, Prefix, ValidKey};
+        (self.checks()).any(|check| !matches!(check.requirement, ValidKey | Prefix(_) | InItsTable))
     }
 
     pub(super) fn new<'c>(

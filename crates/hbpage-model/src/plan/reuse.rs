@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::check::{Checks, Requirement};
-use super::{Lane, Plan};
+use super::{InEachTable, Lane, Plan};
 use crate::query::spell;
 
 impl Plan {
@@ -24,7 +24,16 @@ impl Plan {
             })
             .map(spell_conjunct)
             .collect();
-        format!("{buckets:?} {:?} {conjuncts:?}", self.key_length)
+        let mut remainder = format!("{buckets:?} {:?} {conjuncts:?}", self.key_length);
+        // A request sees only its own rows of each table, and so could not look for a lender's strays.
+        let is_apart = |it: &&InEachTable| !it.are_in_lanes || self.layout.buckets().is_some();
+        remainder.extend(
+            self.in_each_table
+                .iter()
+                .filter(is_apart)
+                .map(|it| format!(" {:?}", it.rows)),
+        );
+        remainder
     }
 
     /// Whether this is the lane for the keys of a salted table that are in no bucket.

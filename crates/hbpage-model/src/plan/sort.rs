@@ -70,6 +70,7 @@ impl SortTerm {
         })?;
         let (subject, kind) = match name {
             "_key" => (Subject::Key, Kind::Bytes),
+            "_table" if layout.field(name).is_none() => (Subject::Table, Kind::Text),
             "_written" => (Subject::Written, Kind::Timestamp),
             _ => {
                 let index = layout.index_of(name)?;

@@ -132,7 +132,8 @@ impl Binder<'_> {
             .into_iter()
             .zip(&part.bounds)
         {
-            if let Some(key) = key {
+            // The bounds of a set's parts are set keys, which the plan applies.
+            if let Some(key) = key.as_ref().filter(|_| !self.layout.is_set()) {
                 conjuncts.push(self.given("_key", operator, std::slice::from_ref(key))?);
             }
         }
@@ -317,6 +318,7 @@ impl Binder<'_> {
         match (name, fields.iter().position(|field| field.name() == name)) {
             ("_key", _) => Ok((Subject::Key, Field::whole_key())),
             ("_written", _) => Ok((Subject::Written, Field::written(self.layout))),
+            ("_table", None) => Ok((Subject::Table, Field::built_in_text(name))),
             (_, Some(index)) if matches!(fields[index].source(), FieldSource::Prefix) => Err(
                 format!("`{name}` is a key prefix, not a value: test the other fields, or `_key`"),
             ),

@@ -13,7 +13,8 @@ use md5::{Digest, Md5};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{OPTIONS, Query, QueryOptions, Role};
-use crate::{Error, Layout, Result, escape_bytes};
+use crate::raw::KeyRange;
+use crate::{Error, Layout, Result, escape_bytes, unescape_bytes};
 
 const VERSION: u8 = 1;
 
@@ -123,6 +124,13 @@ impl Part {
     /// The query of this part's rows.
     pub fn query(&self) -> Query {
         Query::new().part(self.clone())
+    }
+
+    /// Its keys.
+    pub(crate) fn keys(&self) -> Result<KeyRange> {
+        let [start, end] =
+            (self.bounds.each_ref()).map(|bound| bound.as_deref().map(unescape_bytes).transpose());
+        Ok(KeyRange::new(start?.unwrap_or_default(), end?))
     }
 
     /// The conditions of the whole query, if `layout` reads the rows as the part's own does.

@@ -13,6 +13,7 @@ pub enum Subject {
     Field(usize),
     Key,
     Written,
+    Table,
 }
 
 /// Values from `low` to `high`. A single value, a whole day and a month are all intervals.

@@ -27,6 +27,7 @@ pub(super) enum Origin {
     Field(usize),
     Key,
     Written,
+    Table,
     Cells,
     /// `_change`, the first column of a diff.
     Change,
@@ -37,11 +38,15 @@ impl Origin {
         let index = match name {
             "_key" => return Ok(Self::Key),
             "_written" => return Ok(Self::Written),
+            "_table" if layout.field(name).is_none() => return Ok(Self::Table),
             "cells" if layout.is_raw() => return Ok(Self::Cells),
             _ => layout.index_of(name)?,
         };
         let cause = match layout.fields()[index].source() {
-            FieldSource::Key | FieldSource::Cell(_) | FieldSource::CellPart(_) => {
+            FieldSource::Key
+            | FieldSource::Table
+            | FieldSource::Cell(_)
+            | FieldSource::CellPart(_) => {
                 return Ok(Self::Field(index));
             }
             FieldSource::Prefix => "it is a prefix; select `_key` to see it",
@@ -100,6 +105,7 @@ impl Columns {
             Origin::Field(index) => fields[index].clone(),
             Origin::Key => Field::whole_key(),
             Origin::Written => Field::written(layout),
+            Origin::Table => Field::built_in_text("_table"),
             Origin::Cells => Field::built_in_text("cells"),
             Origin::Change => Field::built_in_text(CHANGE),
         };

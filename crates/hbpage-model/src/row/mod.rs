@@ -68,6 +68,11 @@ impl Row {
         self.columns.layout().key_of(&self.stored)
     }
 
+    /// The table that holds the row: the layout's, or one of its set.
+    pub fn table(&self) -> String {
+        self.columns.layout().table_of(&self.stored)
+    }
+
     /// The newest timestamp among the fetched cells: milliseconds since 1970, unless the layout has
     /// another `timestamp_unit`. For that of the whole row, select `_written`.
     pub fn written(&self) -> i64 {
@@ -200,9 +205,12 @@ impl Row {
     #[inline]
     fn find_places<'a>(&'a self, places: &mut [Option<&'a [u8]>]) -> Option<String> {
         let layout = self.columns.layout();
-        let shape = layout.split(self.stored.key(), |index, place| {
+        let shape = layout.split(layout.own_key(self.stored.key()), |index, place| {
             places[index] = Some(place)
         });
+        if let Some((index, shard)) = layout.shard_of(&self.stored) {
+            places[index] = Some(shard);
+        }
         if !layout.families().is_empty() {
             let mut next_column = 0;
             for cell in self.stored.cells() {
@@ -224,6 +232,7 @@ impl Row {
                     self.written()
                 )
             }),
+            Origin::Table => Ok(Value::Text(self.table().into())),
             Origin::Cells => Ok(Value::Text(self.cells_as_text().into())),
             Origin::Change => Ok(self.change()),
         }

@@ -57,7 +57,8 @@ pub(super) async fn row(mut call: Call) -> Result<Response, Problem> {
     let selected = shown
         .map(Field::name)
         .filter(|name| *name != "_key")
-        .chain(["_key", "_written"]);
+        .chain(["_key", "_written"])
+        .chain(call.table.layout().is_set().then_some("_table"));
     let query = call.query.clone().eq("_key", key).select(selected);
     let page = call
         .table

@@ -30,6 +30,8 @@ struct Family {
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "it only describes the library's type")]
 struct Region {
+    /// In a set of tables, the one that it is of.
+    table: Option<String>,
     /// In `\xHH` notation; empty in the first region.
     start: String,
     /// Empty in the last region.

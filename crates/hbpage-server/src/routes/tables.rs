@@ -23,6 +23,9 @@ struct Tables<'a> {
 #[derive(Serialize, ToSchema)]
 struct Table<'a> {
     name: &'a str,
+    /// For a set of tables, the template of their names. Rows then differ by `_table` too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    set: Option<&'a str>,
     /// The template of the row key.
     key: &'a str,
     /// The family and the template of the qualifier, if each cell is a row.
@@ -110,7 +113,8 @@ fn describe<'a>(
         column: field.column(),
     });
     Table {
-        name: layout.table(),
+        name: layout.name(),
+        set: layout.is_set().then(|| layout.table()),
         key: layout.key_template(),
         cells: layout.cells_template(),
         time: layout.time_field().map(Field::name),

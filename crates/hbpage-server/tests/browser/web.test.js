@@ -1,6 +1,7 @@
 // The page on the embedded store. The topics are imported, so that they share one server and one browser.
 
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { LAYOUTS, ODD_KEY, SCRIPT, U1, amounts, browser, open, server } from "./demo.js";
 import { column, hbpage, openTab, saved, serve, shows } from "./support.js";
@@ -247,4 +248,19 @@ test("a narrow dark screen needs no sideways scrolling of the page", async (t) =
   assert.equal(await background(), "rgb(15, 18, 19)");
   await page.getByLabel("Switch between light and dark").click();
   assert.equal(await background(), "rgb(245, 246, 246)");
+});
+
+test("the rows of a set are listed together, and opened by their table", async (t) => {
+  const fields = 'k = { type = "text" }\nshard = { values = ["eu", "us"] }\nnote = { type = "text", column = "d:note" }';
+  writeFileSync("set.toml", `table = "notes_{shard}"\nkey = "{k}"\n[fields]\n${fields}`);
+  hbpage(["load", "set.toml", "-"], "k,shard,note\na,eu,first\na,us,second\nb,eu,third");
+  const own = await serve(["serve", "set.toml"]);
+  t.after(own.stop);
+  const page = await openTab(t, browser, own.url);
+  await page.goto("/");
+  await shows(page, "#total", "3 rows");
+  assert.deepEqual(await column(page, "note"), ["first", "second", "third"]);
+  await page.locator("tbody tr").nth(1).click();
+  await page.reload();
+  for (const text of ["second", "notes_us"]) await shows(page, "#detail dd", text);
 });

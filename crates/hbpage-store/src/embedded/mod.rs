@@ -112,6 +112,7 @@ impl Backend for Embedded {
                     .unwrap_or_default()
             };
             let region = |(nth, size): (usize, u64)| RegionDescription {
+                table: None,
                 start: bound(nth.checked_sub(1)),
                 end: bound(Some(nth)),
                 server: None,
@@ -271,6 +272,19 @@ impl Admin for Embedded {
         };
         let table = table.to_owned();
         self.run(move |file| file.create(&table, entry))
+    }
+
+    fn create_like<'a>(&'a self, table: &'a str, model: &'a str) -> BoxFuture<'a, Result<bool>> {
+        let (table, model) = (table.to_owned(), model.to_owned());
+        self.run(move |file| {
+            file.create(
+                &table,
+                TableEntry {
+                    state: 0,
+                    ..file.entry(&model)?
+                },
+            )
+        })
     }
 
     fn drop_table<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>> {

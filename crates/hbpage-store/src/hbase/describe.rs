@@ -22,6 +22,7 @@ pub(super) async fn table(client: &Client, table: &str) -> Result<TableDescripti
     let regions = regions.iter().map(|region| {
         let size = sizes.get(&region.name);
         RegionDescription {
+            table: None,
             start: region.start.clone(),
             end: region.end.clone().unwrap_or_default(),
             server: Some(region.server.clone()).filter(|server| !server.is_empty()),

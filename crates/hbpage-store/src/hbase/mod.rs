@@ -134,6 +134,10 @@ impl Backend for HBase {
         })
     }
 
+    fn table_names<'a>(&'a self, prefix: &'a str) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move { Ok(self.client.tables_with_prefix(prefix).await?) })
+    }
+
     fn families<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<Vec<FamilyDescription>>> {
         Box::pin(describe::families(&self.client, table))
     }
@@ -277,6 +281,10 @@ impl Admin for HBase {
         Box::pin(
             async move { Ok((self.client.create_table(table, families, splits, settings)).await?) },
         )
+    }
+
+    fn create_like<'a>(&'a self, table: &'a str, model: &'a str) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async move { Ok(self.client.create_table_like(table, model).await?) })
     }
 
     fn drop_table<'a>(&'a self, table: &'a str) -> BoxFuture<'a, Result<()>> {

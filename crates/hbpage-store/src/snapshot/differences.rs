@@ -16,6 +16,9 @@ const SMALL_FILE_CELLS: u64 = 1_000_000;
 impl Snapshot {
     /// See [`unchanged_rows`](crate::unchanged_rows).
     pub(crate) async fn unchanged_since(&self, old: &Self, families: &[Bytes]) -> Result<RangeSet> {
+        if old.set.is_some() || self.set.is_some() {
+            return Ok(RangeSet::none());
+        }
         let sides = [old.files().await?.clone(), self.files().await?.clone()];
         let families = families.to_vec();
         let differing = move || differing_rows([&sides[0], &sides[1]], &families);

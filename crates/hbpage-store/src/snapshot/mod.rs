@@ -4,6 +4,7 @@ mod cells;
 mod differences;
 mod opening;
 mod rows;
+mod set;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,10 +12,12 @@ use std::time::Instant;
 use futures_util::future::BoxFuture;
 use hbpage_hfile::storage::Storage;
 use hbpage_hfile::{Manifest, Region, Scanner, SnapshotInfo};
+use hbpage_model::layout::NameTemplate;
 use hbpage_model::raw::Projection;
 use hbpage_model::{Error, ErrorKind, Result, Stats, escape_bytes};
 use tokio::sync::OnceCell;
 
+pub use self::set::{is_name_in_set, is_of_set, name_in_set};
 use crate::backend::{Backend, Batch, Read, Selection};
 use crate::cell_rows::{self, CellScan, CellStore, Collector};
 use crate::changes::{Cause, ChangeLog, Changes, Listing};
@@ -36,10 +39,15 @@ pub struct Snapshot {
     ignores_cell_acls: bool,
     /// Opened at the first use and never again, so no answer mixes two snapshots of one name.
     files: Arc<OnceCell<Arc<Files>>>,
+    /// In place of `files`, if the name has a placeholder.
+    set: Option<Arc<(NameTemplate, OnceCell<set::Members>)>>,
 }
 
 impl Snapshot {
     async fn files_of(&self, table: &str) -> Result<&Arc<Files>> {
+        if let Some(members) = self.members().await? {
+            return self.files_of_member(members, table).await;
+        }
         let files = self.files().await?;
         let SnapshotInfo {
             name, table: own, ..
@@ -163,8 +171,12 @@ impl Backend for Snapshot {
             } else {
                 ""
             };
+            let count = self
+                .members()
+                .await?
+                .map_or(String::new(), |it| format!(" of {} tables", it.each.len()));
             Ok(format!(
-                "snapshot {name} of {created} in {}{acls}",
+                "snapshot {name} of {created}{count} in {}{acls}",
                 self.root
             ))
         })
@@ -176,14 +188,31 @@ impl Backend for Snapshot {
 
     fn tables(&self) -> BoxFuture<'_, Result<Vec<TableInfo>>> {
         Box::pin(async {
-            let manifest = &self.files().await?.manifest;
-            let families = Vec::from_iter(manifest.families.iter().map(|family| &family.name));
-            let name = manifest.info.table.clone();
-            Ok(vec![TableInfo::new(
-                name,
-                &families,
-                manifest.regions.len(),
-            )])
+            let names = match self.members().await? {
+                Some(_) => self.table_names("").await?,
+                None => vec![self.info().await?.table.clone()],
+            };
+            let mut tables = Vec::new();
+            for name in names {
+                let manifest = &self.files_of(&name).await?.manifest;
+                let families = Vec::from_iter(manifest.families.iter().map(|family| &family.name));
+                tables.push(TableInfo::new(name, &families, manifest.regions.len()));
+            }
+            Ok(tables)
+        })
+    }
+
+    fn table_names<'a>(&'a self, prefix: &'a str) -> BoxFuture<'a, Result<Vec<String>>> {
+        Box::pin(async move {
+            // One table's snapshot would pass for a set whose other months are missing.
+            let Some(members) = self.members().await? else {
+                return Err(Error::request(format!(
+                    "the snapshot `{}` is of one table; for a set, give <option:snapshot> the placeholder that `table` has",
+                    self.info().await?.name
+                )));
+            };
+            let names = members.each.iter().map(|(info, _)| info.table.clone());
+            Ok(names.filter(|name| name.starts_with(prefix)).collect())
         })
     }
 
@@ -202,6 +231,7 @@ impl Backend for Snapshot {
     fn ping(&self) -> BoxFuture<'_, Result<()>> {
         Box::pin(async {
             match &self.name {
+                Some(_) if let Some(set) = &self.set => self.find_members(&set.0).await.map(drop),
                 Some(name) => Ok(SnapshotInfo::read(&self.root, name).await.map(drop)?),
                 None => self.list().await.map(drop),
             }
@@ -315,6 +345,7 @@ fn describe_families(manifest: &Manifest) -> Vec<FamilyDescription> {
 
 fn describe_region(region: &Region) -> RegionDescription {
     RegionDescription {
+        table: None,
         start: region.start.to_vec(),
         end: region.end.as_deref().unwrap_or_default().into(),
         server: None,

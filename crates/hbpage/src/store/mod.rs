@@ -3,6 +3,8 @@
 mod builder;
 #[cfg(feature = "snapshots")]
 mod own_snapshot;
+#[cfg(feature = "snapshots")]
+mod set_snapshots;
 #[cfg_attr(not(feature = "snapshots"), path = "no_snapshots.rs")]
 mod snapshots;
 

@@ -50,7 +50,12 @@ impl Table {
                 },
             };
         } else {
-            let name = SnapshotNote::fresh_name();
+            let mut name = SnapshotNote::fresh_name();
+            name.extend(
+                self.layout()
+                    .table_set()
+                    .map(|set| format!("-{}", set.template.placeholder())),
+            );
             // A trial finds a wrong query, option or root directory before the table is flushed.
             match export_from(&name).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => {}

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use hbpage_hbase::{Client, Config};
+use hbpage_model::layout::NameTemplate;
 use hbpage_model::{Error, ErrorKind, Result};
 use hbpage_store::backend::Backend;
 use hbpage_store::{HBase, Snapshot};
@@ -184,18 +185,27 @@ impl Store {
     ///
     /// It holds every write that was acknowledged before the call, but is not one instant: each
     /// region is flushed on its own. From HBase 2.3 on, the master deletes it some time after `ttl`.
+    ///
+    /// `table` may be the template of a set. `name` must then have the same placeholder.
     pub async fn take_snapshot(
         &self,
         table: &str,
         name: &str,
         ttl: Option<Duration>,
     ) -> Result<()> {
-        Ok(self.master()?.take_snapshot(table, name, ttl).await?)
+        match NameTemplate::parse(table).map_err(Error::request)? {
+            Some(tables) => self.take_set(&tables, name, ttl).await,
+            None => Ok(self.master()?.take_snapshot(table, name, ttl).await?),
+        }
     }
 
-    /// Deletes a snapshot. Whoever is still reading it may then get an error.
+    /// Deletes a snapshot, or those of a set. Whoever is still reading it may then get an error.
     pub async fn drop_snapshot(&self, name: &str) -> Result<()> {
-        if self.master()?.drop_snapshot(name).await? {
+        let was_there = match NameTemplate::parse(name).map_err(Error::request)? {
+            Some(names) => self.drop_set(&names).await?,
+            None => self.master()?.drop_snapshot(name).await?,
+        };
+        if was_there {
             return Ok(());
         }
         let message = format!(

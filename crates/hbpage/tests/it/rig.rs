@@ -55,16 +55,24 @@ pub struct Taken {
 
 impl Taken {
     pub fn of(table: &hbpage_testbed::Table) -> Self {
-        let name = format!("{}-{}", table.name(), fastrand::u32(..));
+        Self::numbered(table, fastrand::u32(..))
+    }
+
+    fn numbered(table: &hbpage_testbed::Table, number: u32) -> Self {
+        let name = format!("{}-{number}", table.name());
         Cluster::shared().call("StoreFiles.take", [&name, table.name()]);
         Self { name }
     }
 
     pub fn builder(&self) -> StoreBuilder {
-        let root = Cluster::shared().directory().join("root");
-        let address = format!("file://{}", root.display());
-        Store::builder().address(address).snapshot(&self.name)
+        snapshot_store(&self.name)
     }
+}
+
+fn snapshot_store(name: &str) -> StoreBuilder {
+    let root = Cluster::shared().directory().join("root");
+    let address = format!("file://{}", root.display());
+    Store::builder().address(address).snapshot(name)
 }
 
 impl Drop for Taken {
@@ -103,11 +111,58 @@ pub struct Rig {
     place: Where,
     /// The snapshot that was taken since the rig last wrote.
     snapshot: Mutex<Option<Taken>>,
+    /// If `name` is a template, a rig for each table of the set.
+    members: Vec<Rig>,
 }
 
 impl Rig {
     /// The table has the families `d` and `e`.
     pub async fn new(place: Where, splits: &[impl AsRef<[u8]>]) -> Self {
+        let rig = Self::without_table(place, splits);
+        rig.create().await;
+        rig
+    }
+
+    /// A set of tables, whose names end in `parts`.
+    pub async fn set(
+        place: Where,
+        splits: &[impl AsRef<[u8]>],
+        placeholder: &str,
+        parts: &[String],
+    ) -> Self {
+        let mut set = Self::without_table(place, splits);
+        for part in parts {
+            let name = format!("{}_{part}", set.name);
+            let member = Self {
+                store: set.store.clone(),
+                java: set
+                    .java
+                    .as_ref()
+                    .map(|_| Cluster::shared().table_named(&name)),
+                name,
+                directory: tempfile::tempdir().unwrap(),
+                splits: set.splits.clone(),
+                place,
+                snapshot: Mutex::default(),
+                members: Vec::new(),
+            };
+            member.create().await;
+            set.members.push(member);
+        }
+        set.name += &format!("_{placeholder}");
+        set
+    }
+
+    /// The rigs that are written to: this one, or the members of its set.
+    pub fn tables(&self) -> &[Self] {
+        if self.members.is_empty() {
+            std::slice::from_ref(self)
+        } else {
+            &self.members
+        }
+    }
+
+    fn without_table(place: Where, splits: &[impl AsRef<[u8]>]) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let java = (place != Where::Embedded).then(|| Cluster::shared().table("paging"));
         let name = java
@@ -124,7 +179,7 @@ impl Rig {
             .open()
             .unwrap();
         let splits: BTreeSet<_> = splits.iter().map(|split| split.as_ref().to_vec()).collect();
-        let rig = Self {
+        Self {
             store,
             name,
             java,
@@ -132,9 +187,8 @@ impl Rig {
             splits: splits.into_iter().collect(),
             place,
             snapshot: Mutex::default(),
-        };
-        rig.create().await;
-        rig
+            members: Vec::new(),
+        }
     }
 
     pub async fn unsplit(place: Where) -> Self {
@@ -160,6 +214,13 @@ impl Rig {
     /// Opens the same store again, as another process would.
     pub fn reopen(&self) -> StoreBuilder {
         match self.java.as_ref().filter(|_| self.place == Where::Snapshot) {
+            Some(_) if !self.members.is_empty() => {
+                for member in &self.members {
+                    let take = || Taken::numbered(member.java.as_ref().unwrap(), 0);
+                    member.snapshot.lock().unwrap().get_or_insert_with(take);
+                }
+                snapshot_store(&format!("{}-0", self.name))
+            }
             Some(java) => {
                 let mut snapshot = self.snapshot.lock().unwrap();
                 snapshot.get_or_insert_with(|| Taken::of(java)).builder()

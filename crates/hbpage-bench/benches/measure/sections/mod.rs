@@ -9,6 +9,7 @@ mod old_release;
 mod pages;
 mod python;
 mod serve;
+mod sets;
 mod settings;
 mod shapes;
 mod snapshots;
@@ -20,6 +21,7 @@ use anyhow::Result;
 use crate::bench::Bench;
 use crate::data::{
     BUCKETS, BURSTY, CROWD, DAYS, HISTORY, LIVE, PHOENIX, SALTED, SINGLE, Shape, TENFOLD, USERS,
+    YEARS,
 };
 use crate::report::Line;
 
@@ -38,6 +40,7 @@ pub enum Section {
     Untidy,
     Desk,
     Wide,
+    Sets,
     Export,
     Formats,
     Load,
@@ -79,6 +82,7 @@ impl Section {
             Self::Map => &[HISTORY, SALTED, LIVE],
             Self::Plan => &[DAYS, CROWD, BUCKETS],
             Self::Untidy => &[BURSTY],
+            Self::Sets => &[YEARS],
             Self::Desk => &[HISTORY, PHOENIX, TENFOLD],
             Self::Export => &[HISTORY, SINGLE, SALTED],
             Self::Tenfold | Self::PythonTenfold | Self::IndexTenfold => &[HISTORY, TENFOLD],
@@ -112,6 +116,7 @@ impl Section {
             Self::Untidy => ("Untidy histories", untidy::untidy),
             Self::Desk => ("Sorts, sums and date ranges, of a million rows", desk::desk),
             Self::Wide => ("One row of a million columns", wide::wide),
+            Self::Sets => ("A million rows in 36 monthly tables", sets::sets),
             Self::Export => ("Exporting a million rows to CSV", files::export),
             Self::Formats => ("Exporting to other formats, in rows", files::formats),
             Self::Load => ("Loading from CSV, in rows", files::load),

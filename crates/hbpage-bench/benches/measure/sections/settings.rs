@@ -76,7 +76,7 @@ pub fn tenfold(bench: &Bench) -> Result<Vec<Line>> {
 }
 
 pub fn latency(bench: &Bench) -> Result<Vec<Line>> {
-    let proxy = Proxy::start(&server_ports(bench)?)?;
+    let proxy = Proxy::start(proxy::HOST, &server_ports(bench)?)?;
     let hosts = bench.scratch("hosts");
     let own_name = fs::read_to_string("/proc/sys/kernel/hostname")?;
     fs::write(
@@ -160,7 +160,7 @@ pub fn latency(bench: &Bench) -> Result<Vec<Line>> {
     Ok(lines.collect())
 }
 
-fn server_ports(bench: &Bench) -> Result<Vec<u16>> {
+pub fn server_ports(bench: &Bench) -> Result<Vec<u16>> {
     let mut ports = Vec::new();
     loop {
         match bench.java.ask(&[&"server-port", &ports.len()])?.1 {

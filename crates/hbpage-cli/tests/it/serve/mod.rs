@@ -11,6 +11,7 @@ mod load;
 mod memory;
 mod misfits;
 mod parts;
+mod sets;
 mod snapshots;
 mod stalls;
 mod summary;

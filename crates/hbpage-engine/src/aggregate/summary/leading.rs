@@ -61,6 +61,10 @@ impl<'o> Leading<'o> {
     pub fn of(outline: &'o Arc<Outline>) -> Option<Self> {
         outline.top?;
         let layout = &outline.layout;
+        // A stem comes again in each period's table, and a key in no bucket in each shard.
+        if (layout.table_set()).is_some_and(|set| set.is_by_time() || layout.buckets().is_some()) {
+            return None;
+        }
         let groups_by = |subject| outline.by.contains(&(subject, None));
         let mut leading = Self {
             outline,

@@ -101,6 +101,7 @@ pub(super) enum Subject {
     Field(usize),
     Key,
     Written,
+    Table,
     Size,
 }
 
@@ -161,7 +162,7 @@ impl Outline {
         for subject in grouped.chain(self.measures.iter().map(|(_, subject)| subject)) {
             match subject {
                 Subject::Field(index) => fields.push(*index),
-                Subject::Key => {}
+                Subject::Key | Subject::Table => {}
                 Subject::Written | Subject::Size => return Projection::All,
             }
         }
@@ -232,6 +233,9 @@ impl Subject {
     fn named(name: &str, layout: &Layout) -> Result<(Self, SummaryColumn)> {
         let index = match name {
             "_key" => return Ok((Self::Key, SummaryColumn::new(name, Kind::Bytes))),
+            "_table" if layout.field(name).is_none() => {
+                return Ok((Self::Table, SummaryColumn::new(name, Kind::Text)));
+            }
             "_written" => return Ok((Self::Written, SummaryColumn::new(name, Kind::Timestamp))),
             _ => layout.index_of(name)?,
         };
@@ -255,6 +259,7 @@ impl Subject {
         match self {
             Self::Field(index) => layout.read_field(row, index).ok(),
             Self::Key => Some(Value::Bytes(layout.key_of(row).into())),
+            Self::Table => Some(Value::Text(layout.table_of(row).into())),
             Self::Written => layout.written(row),
             Self::Size => {
                 let size = |cell: Cell<'_>| {

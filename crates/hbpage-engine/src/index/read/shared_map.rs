@@ -68,7 +68,7 @@ impl SharedMap {
         max_age: Duration,
     ) -> Result<Option<Self>> {
         let plan = &source.plan;
-        let Some((order, _)) = plan.regular_key_length().and_then(|_| part_of_order(plan)) else {
+        let Some((order, ..)) = part_of_order(source).await? else {
             return Ok(None);
         };
         // The clock is read meanwhile, as the next step needs it.
@@ -109,8 +109,9 @@ impl SharedMap {
     /// Counts live where the stored counts do not hold for the query. `None` if that is too much.
     async fn of_query(source: Arc<Source>, stored: Arc<Stored>) -> Result<Option<Self>> {
         let (plan, Stored { table, state, .. }) = (&source.plan, &*stored);
-        let part = part_of_order(plan).filter(|(order, _)| order.name() == stored.order.name());
-        let Some((key_length, (_, wanted))) = plan.regular_key_length().zip(part) else {
+        let part = part_of_order(&source).await?;
+        let Some((_, wanted, key_length)) = part.filter(|it| it.0.name() == stored.order.name())
+        else {
             return Ok(None);
         };
         let takes_misfits = plan.layout.buckets().is_none()
@@ -263,24 +264,34 @@ impl Ranks for SharedMap {
     }
 }
 
-/// The map that has the query's rows in their order, and the query's part of it.
-fn part_of_order(plan: &Plan) -> Option<(Order, RangeSet)> {
-    let (strays, lanes): (Vec<_>, Vec<_>) =
-        plan.lanes.iter().partition(|lane| plan.holds_strays(lane));
-    let buckets = plan
-        .layout
-        .buckets()
-        .map_or(1, |buckets| buckets.prefixes.len());
-    let wanted = lanes.first()?.ranges.after(&lanes[0].prefix);
-    if lanes.len() == buckets
+/// The map that has the query's rows in their order, the query's part of it, and any length that its
+/// keys must have. `None` if the query is more than key ranges.
+async fn part_of_order(source: &Source) -> Result<Option<(Order, RangeSet, Option<usize>)>> {
+    let plan = &source.plan;
+    let Some(key_length) = plan.regular_key_length() else {
+        return Ok(None);
+    };
+    let mut lanes = Vec::new();
+    for lane in plan.lanes.iter().filter(|lane| !plan.holds_strays(lane)) {
+        let ranges = match &plan.in_each_table {
+            Some(it) if !it.are_in_lanes => Arc::new(source.backend.spell_out(&lane.ranges).await?),
+            _ => lane.ranges.clone(),
+        };
+        lanes.push((ranges, &lane.prefix));
+    }
+    let Some((first, prefix)) = lanes.first() else {
+        return Ok(None);
+    };
+    let wanted = first.after(prefix);
+    if lanes.len() == Plan::bucket_prefixes(&plan.layout).len()
         && lanes
             .iter()
-            .all(|lane| lane.ranges.after(&lane.prefix) == wanted)
-        && (strays.is_empty() || wanted.is_all())
+            .all(|(ranges, prefix)| ranges.after(prefix) == wanted)
+        && (lanes.len() == plan.lanes.len() || wanted.is_all())
     {
-        return Some((Order::Pages, wanted));
+        return Ok(Some((Order::Pages, wanted, key_length)));
     }
-    (plan.lanes.len() == 1).then(|| (Order::Buckets, RangeSet::clone(&lanes[0].ranges)))
+    Ok((plan.lanes.len() == 1).then(|| (Order::Buckets, RangeSet::clone(first), key_length)))
 }
 
 fn span_of(prefix: &[u8], places: &KeyRange) -> Span {

@@ -244,7 +244,11 @@ impl Job<'_> {
             }
             stretch.absorb(&Stretch {
                 rows: 1,
-                key_length: if is_key { row.key().len() as u32 } else { 0 },
+                key_length: if is_key {
+                    self.layout.own_key(row.key()).len() as u32
+                } else {
+                    0
+                },
                 has_misfits: is_key && !self.layout.is_regular_key(row.key()),
                 ..Stretch::default()
             });

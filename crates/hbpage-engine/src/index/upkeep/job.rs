@@ -274,7 +274,9 @@ impl<'a> Job<'a> {
 
     /// Call it before a row is counted, since a query for one id must not count an ambiguous key.
     pub async fn vet_key(&self, key: &[u8]) -> Result<()> {
-        if self.layout.has_two_readings(key) && self.lease.state().await.lacks_ambiguous_keys {
+        if self.layout.has_two_readings(self.layout.own_key(key))
+            && self.lease.state().await.lacks_ambiguous_keys
+        {
             let note = |state: &mut State| state.lacks_ambiguous_keys = false;
             self.lease.update(note).await?;
         }

@@ -5,6 +5,7 @@
 //! taken in again between the steps, so a long comparison holds up no other region.
 
 use hbpage_model::Result;
+use hbpage_model::plan::Plan;
 use hbpage_model::raw::{KeyRange, RangeSet};
 use hbpage_store::changes::{Cause, Changes, Renewal};
 
@@ -30,8 +31,8 @@ impl Job<'_> {
         while let Some(start) = self.lease.state().await.longest_unproved(&left) {
             let mut step = left.intersect(&KeyRange::new(start, None).into());
             // In the order of a salted table, one bucket's rows lie among those of all the others.
-            let limit = match (&self.order, self.layout.buckets()) {
-                (Order::Pages, Some(_)) => {
+            let limit = match (&self.order, Plan::has_buckets(self.layout)) {
+                (Order::Pages, true) => {
                     step = left.clone();
                     u64::MAX
                 }

@@ -81,6 +81,7 @@ impl Source {
         {
             return Err(Error::request("`jobs` must be from 1 to 1,024"));
         }
+        let backend = backend.for_plan(&plan).unwrap_or(backend);
         let progress = Progress::reporting_to(query.progress.clone());
         plan.unreadable_id.iter().for_each(|why| progress.warn(why));
         let (table, families): (Arc<str>, Arc<[_]>) =

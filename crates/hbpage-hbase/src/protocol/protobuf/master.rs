@@ -1,7 +1,5 @@
 //! The master's calls.
 
-use bytes::Bytes;
-
 use super::discovery::address;
 use super::messages::NamedBytes;
 use super::messages::cluster::TableName;
@@ -116,10 +114,9 @@ impl Codec for StartProcedure<'_> {
                 name,
                 families,
                 splits,
-                settings,
             } => {
                 let request = CreateTableRequest {
-                    schema: schema(name, families, settings),
+                    schema: schema(name, families),
                     split_keys: splits.to_vec(),
                     nonce_group,
                     nonce,
@@ -157,11 +154,11 @@ impl Codec for PollProcedure {
     }
 }
 
-fn schema(table: &str, families: &[Bytes], settings: &[(&str, String)]) -> TableSchema {
-    let family = |name| FamilySchema {
-        name,
-        attributes: (settings.iter())
-            .map(|(name, value)| NamedBytes::new(name.to_string(), value.clone()))
+fn schema(table: &str, families: &[Family]) -> TableSchema {
+    let family = |family: Family| FamilySchema {
+        name: family.name,
+        attributes: (family.settings.into_iter())
+            .map(|(name, value)| NamedBytes::new(name, value))
             .collect(),
     };
     TableSchema {

@@ -48,9 +48,8 @@ impl Codec for StartProcedure<'_> {
                 name,
                 families,
                 splits,
-                settings,
             } => call("createTable", 2, |out| {
-                descriptor(out, name, families, settings).raw(&[code::BYTE_ARRAYS]);
+                descriptor(out, name, families).raw(&[code::BYTE_ARRAYS]);
                 out.list(splits, |out, split| out.byte_array(split))
             }),
             Change::DisableTable(name) => on_table("disableTable", name),
@@ -122,12 +121,7 @@ fn servers(payload: &Payload) -> Result<Vec<Server<'_>>, Malformed> {
     })
 }
 
-fn descriptor<'w>(
-    out: &'w mut Writer,
-    name: &str,
-    families: &[Bytes],
-    settings: &[(&str, String)],
-) -> &'w mut Writer {
+fn descriptor<'w>(out: &'w mut Writer, name: &str, families: &[Family]) -> &'w mut Writer {
     let (is_root, is_meta, attributes) = (false, false, 0);
     out.raw(&[code::TABLE, code::TABLE])
         .int(TABLE_VERSION)
@@ -135,9 +129,9 @@ fn descriptor<'w>(
     out.flag(is_root).flag(is_meta).int(attributes);
     out.list(families, |out, family| {
         out.raw(&[FAMILY_VERSION])
-            .bytes(family)
-            .list(settings, |out, (name, value)| {
-                out.sized(name.as_bytes()).sized(value.as_bytes())
+            .bytes(&family.name)
+            .list(&family.settings, |out, (name, value)| {
+                out.sized(name).sized(value)
             })
     })
 }

@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 
 use super::attributes::{Attributes, Item};
 use super::cell_rows::CellsTemplate;
+use super::set::{self, Shards, Tables};
 use super::template::{self, Token};
 use super::{Diagnostic, NEEDS_CELLS, cell, prefix, value, within};
 use crate::layout::prefix::{Buckets, Hash, TemplatePart};
@@ -27,6 +28,7 @@ pub(super) struct Fields {
     pub fields: Vec<Field>,
     pub buckets: Option<Buckets>,
     pub hashes: Vec<Hash>,
+    pub shards: Vec<Shards>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -88,7 +90,7 @@ impl<'a> Section<'a> {
     /// A field that is its cell's timestamp sets `stamp_unit`, unless the file has.
     pub fn read(
         &self,
-        in_key: &HashSet<usize>,
+        (in_key, tables): (&HashSet<usize>, &Tables<'_>),
         cells: Option<&CellsTemplate<'_>>,
         zone: &TimeZone,
         stamp_unit: &mut Option<i64>,
@@ -117,11 +119,13 @@ impl<'a> Section<'a> {
                     &self.schemas,
                 )?;
                 read.fields.push(field);
+            } else if tables.names_shard(entry.name) {
+                self.read_shards(index, in_key.contains(&index), &attributes, &mut read)?;
             } else if in_key.contains(&index) {
                 self.read_prefix(index, &attributes, &mut read)?;
             } else {
                 return Err(attributes.fault(format!(
-                    "a prefix belongs in the key; add {{{}}} to `key`",
+                    "a prefix belongs in the key; add {{{}}} to `key`, or for shards to `table`",
                     entry.name
                 )));
             }
@@ -162,6 +166,34 @@ impl<'a> Section<'a> {
             });
         }
         read.fields.push(prefix.field);
+        Ok(())
+    }
+
+    fn read_shards(
+        &self,
+        index: usize,
+        in_key: bool,
+        attributes: &Attributes<'_>,
+        read: &mut Fields,
+    ) -> Result<(), Diagnostic> {
+        let mut alone = Fields::default();
+        self.read_prefix(index, attributes, &mut alone)?;
+        let (Some(buckets), Some(prefix)) = (alone.buckets, alone.fields.pop()) else {
+            return Err(attributes.fault("it picks a table, so it needs `buckets` or `values`"));
+        };
+        let (stored, hash) = (buckets.prefixes, alone.hashes.pop());
+        match (&hash, in_key) {
+            (Some(_), true) => self.read_prefix(index, attributes, read)?,
+            (Some(_), false) => read.fields.push(prefix),
+            (None, _) => read
+                .fields
+                .push(set::value_field(&prefix, &stored, in_key, attributes)?),
+        }
+        read.shards.push(Shards {
+            field: index,
+            stored,
+            hash: hash.filter(|_| !in_key),
+        });
         Ok(())
     }
 

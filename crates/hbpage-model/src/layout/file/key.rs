@@ -140,7 +140,12 @@ pub(super) fn check_hashes(
                 r#"no field follows it in the key; say what is hashed, as in of = "{user}""#;
             return Err((hash.field, message.into()));
         }
-        let is_prefix = |&&input: &&usize| fields[input].source == FieldSource::Prefix;
+        let is_prefix = |&&input: &&usize| {
+            matches!(
+                fields[input].source,
+                FieldSource::Prefix | FieldSource::Table
+            )
+        };
         if let Some(&input) = hash.inputs.iter().find(is_prefix) {
             let message = format!(
                 "`of` names the prefix `{}`; name the fields behind it",

@@ -7,6 +7,7 @@ mod fields;
 mod index;
 mod key;
 mod prefix;
+mod set;
 mod stamps;
 mod template;
 mod value;
@@ -23,9 +24,10 @@ use self::attributes::{Attributes, Item};
 use self::cell_rows::CellsTemplate;
 use self::fields::{Fields, Section};
 use self::key::{check_buckets, check_hashes, key_fields, key_parts, with_closers};
+use self::set::Tables;
 use super::key::Key;
 use super::schema::Files;
-use super::{Field, Layout, MAX_FILE_BYTES, Shape, table_name};
+use super::{Field, Layout, MAX_FILE_BYTES, Shape};
 use crate::raw::Stamps;
 use crate::value::quote;
 use crate::{Error, ErrorKind, Result};
@@ -71,8 +73,14 @@ pub(super) fn text_of(path: &Path) -> io::Result<String> {
     }
 }
 
-/// `origin` names the file in messages, and schemas are read from its `directory`.
-pub(super) fn read(text: &str, origin: &str, directory: Option<&Path>) -> Result<Layout> {
+/// `origin` names the file in messages, and schemas are read from its `directory`. `table` replaces
+/// the file's own.
+pub(super) fn read(
+    text: &str,
+    origin: &str,
+    directory: Option<&Path>,
+    table: Option<&str>,
+) -> Result<Layout> {
     if text.len() > MAX_FILE_BYTES {
         return Err(Error::new(ErrorKind::Layout, TOO_LARGE));
     }
@@ -82,19 +90,21 @@ pub(super) fn read(text: &str, origin: &str, directory: Option<&Path>) -> Result
         let line = line_ends.partition_point(|&end| end < at) + 1;
         format!("{origin}:{line}: {message}")
     };
-    layout(text, directory, &locate).map_err(|fault| Error::new(ErrorKind::Layout, locate(fault)))
+    layout(text, directory, table, &locate)
+        .map_err(|fault| Error::new(ErrorKind::Layout, locate(fault)))
 }
 
 /// `locate` words a warning, with its file and line.
 fn layout(
     text: &str,
     directory: Option<&Path>,
+    other_table: Option<&str>,
     locate: &impl Fn(Diagnostic) -> String,
 ) -> Result<Layout, Diagnostic> {
     let document = DeTable::parse(text).map_err(|error| syntax_fault(text, &error))?;
     let top = Attributes::new(document.get_ref(), text, 0, "", SETTINGS)?;
     let table = top.require("table", r#"add a line such as table = "orders""#)?;
-    let table = table_name(table.text()?).map_err(|cause| table.fault(cause))?;
+    let tables = Tables::new(table, other_table)?;
     let key = top.require("key", r#"add a line such as key = "{user}_{day}""#)?;
     let zone = top.get("timezone").map_or(Ok(TimeZone::UTC), zone)?;
     let schemas = match top.get("schemas") {
@@ -118,19 +128,27 @@ fn layout(
     }
     let mut stamp_unit = top.choice("timestamp_unit", &Stamps::UNITS)?;
     let Fields {
-        fields,
+        mut fields,
         buckets,
         mut hashes,
+        mut shards,
         warnings,
-    } = section.read(&in_key, cells.as_ref(), &zone, &mut stamp_unit)?;
+    } = section.read((&in_key, &tables), cells.as_ref(), &zone, &mut stamp_unit)?;
+    tables.fix_idle_shards(&mut fields);
 
     let place_of = |field| key_template.iter().position(|it| it.index() == Some(field));
     hashes.sort_by_cached_key(|hash| place_of(hash.field));
-    for hash in &mut hashes {
+    let mut every_hash = Vec::new();
+    for hash in hashes
+        .iter_mut()
+        .chain(shards.iter_mut().flat_map(|it| &mut it.hash))
+    {
         hash.of = with_closers(std::mem::take(&mut hash.of), &fields, false);
+        every_hash.push(hash.clone());
     }
     let parts = key_parts(key_template, &fields, key)?;
-    check_hashes(&hashes, &parts, &fields).map_err(|(index, fault)| section.blame(index, fault))?;
+    check_hashes(&every_hash, &parts, &fields)
+        .map_err(|(index, fault)| section.blame(index, fault))?;
     if let Some(buckets) = &buckets {
         check_buckets(buckets, &parts).map_err(|fault| section.blame(buckets.field, fault))?;
     }
@@ -153,7 +171,7 @@ fn layout(
     let indexes = (top.get("indexes")).map(|item| index::indexes(item, &fields, &section));
     let index_table = top
         .get("index_table")
-        .map(|name| index::table(name, &table));
+        .map(|name| index::table(name, &tables.name));
     let text = match top.get("schemas") {
         Some(_) => text.to_owned(),
         None => text.to_owned() + &section.schemas.section(),
@@ -180,10 +198,13 @@ fn layout(
         families,
         warnings: warnings.into_iter().map(locate).collect(),
     };
-    Ok(Layout {
-        table,
+    let mut layout = Layout {
+        table: tables.name.clone(),
         shape: Arc::new(shape),
-    })
+        set: None,
+    };
+    layout.set = tables.into_set(&layout, &section, shards)?.map(Arc::new);
+    Ok(layout)
 }
 
 fn time_field(

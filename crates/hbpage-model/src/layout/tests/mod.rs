@@ -5,6 +5,7 @@ mod members;
 mod order;
 mod refusals;
 mod rows;
+mod sets;
 mod user_input;
 mod usual_keys;
 

@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::{join, join_all};
-use hbpage_hbase::{Client, Region, RegionLoad};
+use hbpage_hbase::{Client, Region, RegionHistory, RegionLoad};
 use hbpage_model::raw::{KeyRange, RangeSet, cell_key};
 use hbpage_model::{Result, lock};
 use look::{Look, range_of};
@@ -150,7 +150,7 @@ impl Look<'_> {
                 false => (None, None),
             });
             let (histories, signs) =
-                join(client.region_histories(table, &regions), join_all(probes)).await;
+                join(self.histories(&regions, is_fresh), join_all(probes)).await;
             let histories = histories?;
             let is_as_known = histories.iter().map(|found| &found.region).eq(&regions);
             if is_as_known || is_fresh {
@@ -170,6 +170,38 @@ impl Look<'_> {
             }
             (regions, is_fresh) = (client.fresh_regions(table).await?, true);
         }
+    }
+
+    /// What meta says now of the regions that hold selected keys, which were last seen as `regions`.
+    async fn histories(
+        &self,
+        regions: &[Arc<Region>],
+        is_fresh: bool,
+    ) -> Result<Vec<RegionHistory>> {
+        let (client, table) = (&self.store.client, &self.selection.table);
+        let Some(siblings) = self.listing.among.filter(|_| !is_fresh) else {
+            return Ok(client.region_histories(table, regions).await?);
+        };
+        let [first, last] = &siblings.names;
+        let all = (siblings
+            .histories
+            .get_or_try_init(|| client.histories_of_tables(first, last)))
+        .await?;
+        let order = |it: &RegionHistory| {
+            let name = it.region.name.iter().take_while(|&&byte| byte != b',');
+            name.cmp(table.as_bytes())
+        };
+        let own = all[all.partition_point(|it| order(it).is_lt())..]
+            .iter()
+            .take_while(|it| order(it).is_eq());
+        let is_selected = |it: &&RegionHistory| {
+            !self
+                .selection
+                .ranges
+                .overlapping(&range_of(&it.region))
+                .is_empty()
+        };
+        Ok(own.filter(is_selected).cloned().collect())
     }
 
     /// Lists a region's changes since `old`. `load` includes the number of writes since then.

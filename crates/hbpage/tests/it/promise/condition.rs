@@ -24,7 +24,7 @@ pub fn random_query(rng: &mut Rng, round: &Round) -> (Query, Truth) {
         let user = round.some_record(rng).user;
         query = query.eq("user", user);
         truths.push(Box::new(move |record| {
-            Some(record.can_read("user") && record.user == user)
+            Some(record.is_found_by("user") && record.user == user)
         }));
     }
     if rng.u8(..3) == 0 {
@@ -40,7 +40,7 @@ pub fn random_query(rng: &mut Rng, round: &Round) -> (Query, Truth) {
         };
         truths.push(Box::new(move |record| {
             Some(
-                record.can_read("at")
+                record.is_found_by("at")
                     && (from..to + DAY * i64::from(inclusive)).contains(&record.at),
             )
         }));
@@ -90,7 +90,7 @@ fn comparison(rng: &mut Rng, round: &Round) -> (String, Truth) {
     // An unreadable cell is there, so it is not null. All else about it is unknown.
     let of_unreadable =
         (text.ends_with("is null") && !KEY_FIELDS.contains(&field)).then_some(false);
-    let truth = move |record: &Record| match record.can_read(field) {
+    let truth = move |record: &Record| match record.is_found_by(field) {
         true => truth(record),
         false => of_unreadable,
     };

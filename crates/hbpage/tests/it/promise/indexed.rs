@@ -13,7 +13,10 @@ use super::seeds;
 use super::world::{Shape, pick};
 use crate::rig::{Where, keys, on_both_stores, page};
 
-on_both_stores!(answers_are_the_same_with_and_without_indexes);
+on_both_stores!(
+    answers_are_the_same_with_and_without_indexes,
+    so_they_are_in_sets_of_tables
+);
 
 const INDEXES: [&[&str]; 7] = [
     &["word"],
@@ -26,10 +29,23 @@ const INDEXES: [&[&str]; 7] = [
 ];
 
 async fn answers_are_the_same_with_and_without_indexes(place: Where) {
+    play(place, Shape::random, 5).await;
+}
+
+async fn so_they_are_in_sets_of_tables(place: Where) {
+    play(
+        place,
+        Shape::random_set,
+        if place == Where::HBase { 2 } else { 3 },
+    )
+    .await;
+}
+
+async fn play(place: Where, shapes: fn(&mut Rng, u64) -> Shape, rounds: u64) {
     let (mut queries, mut served) = (0, 0);
-    for seed in seeds(place, 5) {
+    for seed in seeds(place, rounds) {
         let rng = &mut Rng::with_seed(seed);
-        let shape = Shape::random(rng, seed);
+        let shape = shapes(rng, seed);
         let scale = if seed % 5 == 3 {
             Scale::Cut
         } else {

@@ -32,6 +32,7 @@ use world::{Record, Shape};
 on_every_store!(
     short_histories_agree_with_the_model,
     long_histories_agree_with_the_model,
+    sets_of_tables_agree_with_the_model,
 );
 
 /// What the rounds came across, which shows that they test what they are meant to.
@@ -43,6 +44,8 @@ struct Reach {
     sorted: usize,
     /// Queries with several times the rows of a first read.
     long: usize,
+    /// Queries that found a row in the wrong table of a set.
+    astray: usize,
     cut_by_budgets: usize,
     read_by_maps: u64,
     read_by_recounts: u64,
@@ -51,7 +54,7 @@ struct Reach {
 async fn short_histories_agree_with_the_model(place: Where) {
     // Each change takes another snapshot.
     let rounds = if place == Where::Snapshot { 4 } else { 12 };
-    let reach = play(place, Scale::Small, seeds(place, rounds), 20).await;
+    let reach = play(place, Shape::random, Scale::Small, seeds(place, rounds), 20).await;
     assert!(reach.selective * 3 > reach.queries, "{reach:?}");
     assert!(reach.sorted * 6 > reach.queries, "{reach:?}");
     let proves_changes = place == Where::HBase && Cluster::shared().release() >= (2, 0);
@@ -62,9 +65,29 @@ async fn short_histories_agree_with_the_model(place: Where) {
 }
 
 async fn long_histories_agree_with_the_model(place: Where) {
-    let reach = play(place, Scale::Cut, seeds(place, 4), 4).await;
+    let reach = play(place, Shape::random, Scale::Cut, seeds(place, 4), 4).await;
     assert!(reach.long * 4 >= reach.queries, "{reach:?}");
     assert!(reach.cut_by_budgets > 0 && reach.sorted > 0, "{reach:?}");
+}
+
+/// Each set lacks a table, and has rows in the wrong ones.
+async fn sets_of_tables_agree_with_the_model(place: Where) {
+    let (short, long, turns) = match place {
+        Where::Embedded => (12, 2, 8),
+        Where::HBase => (3, 1, 6),
+        Where::Snapshot => (2, 0, 4),
+    };
+    let reach = play(
+        place,
+        Shape::random_set,
+        Scale::Small,
+        seeds(place, short),
+        turns,
+    )
+    .await;
+    assert!(reach.selective * 4 > reach.queries, "{reach:?}");
+    assert!(reach.sorted > 0 && reach.astray > 0, "{reach:?}");
+    play(place, Shape::random_set, Scale::Cut, seeds(place, long), 2).await;
 }
 
 /// Servers skip rows only over a slow link, and must not count the deleted ones.
@@ -107,13 +130,19 @@ pub fn seeds(place: Where, rounds: u64) -> Range<u64> {
     first..first + setting("HBPAGE_ROUNDS", rounds)
 }
 
-async fn play(place: Where, scale: Scale, seeds: Range<u64>, turns: usize) -> Reach {
+async fn play(
+    place: Where,
+    shapes: fn(&mut Rng, u64) -> Shape,
+    scale: Scale,
+    seeds: Range<u64>,
+    turns: usize,
+) -> Reach {
     let mut reach = Reach::default();
     for seed in seeds {
         let rng = &mut Rng::with_seed(seed);
-        let shape = Shape::random(rng, seed);
+        let shape = shapes(rng, seed);
         // HBase takes about a millisecond for each MOB value.
-        let is_mob = scale == Scale::Small && seed % 5 == 2;
+        let is_mob = scale == Scale::Small && seed % 5 == 2 && shape.table_names().is_none();
         let mut round = Round::new(place, shape, scale, is_mob, rng).await;
         let bookmark_rows = rng.u64(if scale == Scale::Small { 1..5 } else { 16..200 });
         let open = |round: &Round| {
@@ -196,6 +225,7 @@ async fn turn(
     reach.queries += 1;
     reach.sorted += usize::from(is_sorted && rows.len() > 1);
     reach.selective += usize::from(!rows.is_empty() && rows.len() < round.model.len());
+    reach.astray += usize::from(rows.iter().any(|row| row.astray_by.is_some()));
     reach.long += usize::from(rows.len() > 2048);
     if number.is_multiple_of(2) {
         return;

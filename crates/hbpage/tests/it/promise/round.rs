@@ -55,7 +55,12 @@ impl Round {
                 key.iter().copied().take(rng.usize(1..20)).collect()
             })
             .collect();
-        let rig = Rig::new(place, &Vec::from_iter(&splits)).await;
+        let rig = match shape.table_names() {
+            Some((placeholder, parts)) => {
+                Rig::set(place, &Vec::from_iter(&splits), placeholder, &parts).await
+            }
+            None => Rig::new(place, &Vec::from_iter(&splits)).await,
+        };
         if let Some(java) = rig.java.as_ref().filter(|_| is_mob) {
             java.remove();
             let family = format!("d IS_MOB=true MOB_THRESHOLD={}", pick(rng, &[0, 4]));
@@ -85,11 +90,25 @@ impl Round {
         round
     }
 
+    /// Each table that holds some of the records, with `what` of those.
+    fn by_table<'r, T>(
+        &self,
+        records: impl IntoIterator<Item = &'r Record>,
+        what: impl Fn(&Record) -> T,
+    ) -> Vec<(&Rig, Vec<T>)> {
+        let mut tables = Vec::from_iter(self.rig.tables().iter().map(|rig| (rig, Vec::new())));
+        for record in records {
+            tables[record.table].1.push(what(record));
+        }
+        tables.retain(|(_, own)| !own.is_empty());
+        tables
+    }
+
     async fn seed_era(&mut self, era: usize) {
         let records = self.model.values().filter(|record| record.era == era);
-        self.rig
-            .seed(&Vec::from_iter(records.map(Record::write)))
-            .await;
+        for (rig, writes) in self.by_table(records, Record::write) {
+            rig.seed(&writes).await;
+        }
         tokio::time::sleep(Duration::from_millis(2)).await;
         let now = Timestamp::from_millisecond(Timestamp::now().as_millisecond()).unwrap();
         let is_aged = self.rig.java.is_some();
@@ -113,21 +132,26 @@ impl Round {
         self.model.retain(|_, record| {
             let place = places.next().unwrap();
             let is_doomed = runs.iter().any(|run| run.contains(&place)) || rng.u8(..20) == 0;
-            doomed.extend(is_doomed.then(|| record.key.clone()));
+            doomed.extend(is_doomed.then(|| record.clone()));
             !is_doomed
         });
-        let Some(java) = &self.rig.java else {
-            return self.rig.delete(&doomed).await;
-        };
         // As old as the cells, so that no page map takes the markers for changes.
         let then = self.era_ends[1].as_millisecond();
-        java.delete(&Vec::from_iter(
-            doomed.iter().map(|key| Delete::row(key).at(then)),
-        ));
+        for (rig, keys) in self.by_table(&doomed, |record| record.key.clone()) {
+            match &rig.java {
+                Some(java) => java.delete(&Vec::from_iter(
+                    keys.iter().map(|key| Delete::row(key).at(then)),
+                )),
+                None => rig.delete(&keys).await,
+            }
+        }
     }
 
     pub fn flush(&self) {
-        self.rig.java.iter().for_each(|java| java.flush());
+        let tables = self.rig.tables().iter();
+        tables
+            .flat_map(|rig| &rig.java)
+            .for_each(|java| java.flush());
     }
 
     pub fn some_record(&self, rng: &mut Rng) -> &Record {
@@ -147,15 +171,17 @@ impl Round {
             let era = self.era_ends.len();
             puts.insert(record.order.clone(), Record { era, ..record });
         }
-        self.rig
-            .put(&Vec::from_iter(puts.values().map(Record::write)))
-            .await;
+        for (rig, writes) in self.by_table(puts.values(), Record::write) {
+            rig.put(&writes).await;
+        }
         self.model.extend(puts);
         let mut doomed = Vec::new();
         for _ in 0..rng.usize(1..4) {
             let order = self.some_record(rng).order.clone();
-            doomed.extend(self.model.remove(&order).map(|record| record.key));
+            doomed.extend(self.model.remove(&order));
         }
-        self.rig.delete(&doomed).await;
+        for (rig, keys) in self.by_table(&doomed, |record| record.key.clone()) {
+            rig.delete(&keys).await;
+        }
     }
 }

@@ -31,6 +31,15 @@ pub fn wall_clock(seconds: i64, format: &str) -> String {
         .to_string()
 }
 
+fn java_bucket(start: i32, units: impl Iterator<Item = i32>, buckets: u8) -> u8 {
+    let hash = units.fold(start, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit));
+    (hash % i32::from(buckets)).unsigned_abs() as u8
+}
+
+fn bucket_of_user(user: &str, buckets: u8) -> u8 {
+    java_bucket(0, user.encode_utf16().map(i32::from), buckets)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Prefix {
     None,
@@ -68,12 +77,22 @@ enum Number {
     Unpadded,
 }
 
+/// What the tables of a set are for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Set {
+    Days,
+    HashesOfUser,
+    Buckets,
+}
+
 #[derive(Clone, Debug)]
 pub struct Shape {
     prefix: Prefix,
     user: User,
     time: Time,
     number: Number,
+    /// With the days or shards that have a table. One has none.
+    set: Option<(Set, Vec<u8>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +112,10 @@ pub struct Record {
     pub unreadable: Vec<&'static str>,
     /// In which of the round's eras the row was last written.
     pub era: usize,
+    /// Which of the rig's tables holds the row.
+    pub table: usize,
+    /// The field that picks another table of the set, which is not even a neighbor.
+    pub astray_by: Option<&'static str>,
 }
 
 impl Shape {
@@ -141,7 +164,39 @@ impl Shape {
             user,
             time: pick(rng, &times),
             number,
+            set: None,
         }
+    }
+
+    pub fn random_set(rng: &mut Rng, round: u64) -> Self {
+        let shape = Self::random(rng, round);
+        let (set, count) = match ((round + round / 6) % 3, shape.prefix) {
+            (0 | 1, _) => (Set::Days, 5),
+            (_, Prefix::BucketOfUser) => (Set::Buckets, 3),
+            (_, Prefix::SaltByte(buckets)) if rng.bool() => (Set::Buckets, buckets),
+            _ => (Set::HashesOfUser, 4),
+        };
+        let gap = rng.u8(..count);
+        Self {
+            set: Some((set, (0..count).filter(|&it| it != gap).collect())),
+            ..shape
+        }
+    }
+
+    /// For a set, its placeholder, and what stands for that in the name of each table.
+    pub fn table_names(&self) -> Option<(&'static str, Vec<String>)> {
+        let (set, tables) = self.set.as_ref()?;
+        let name = |&table: &u8| match (set, self.prefix) {
+            (Set::Days, _) => wall_clock(FIRST_DAY + i64::from(table) * DAY, "%Y%m%d"),
+            (Set::Buckets, Prefix::BucketOfUser) => format!("{table:02}"),
+            _ => table.to_string(),
+        };
+        let placeholder = match set {
+            Set::Days => "{at:%Y%m%d}",
+            Set::HashesOfUser => "{shard}",
+            Set::Buckets => "{p}",
+        };
+        Some((placeholder, tables.iter().map(name).collect()))
     }
 
     /// One lane of evenly spread digits, which suits skipping on the server.
@@ -200,8 +255,14 @@ impl Shape {
             Number::Padded => ", width = 5",
             Number::Unpadded => "",
         };
+        let shard_field = match self.set {
+            Some((Set::HashesOfUser, _)) => {
+                "\nshard = { hash = 'java-string', of = '{user}', buckets = 4 }"
+            }
+            _ => "",
+        };
         format!(
-            "key = '{prefix}{{user}}{delimiter}{{at}}.{{n}}'\ntime = 'at'\ntimezone = 'Asia/Shanghai'\n[fields]\n{prefix_field}\n\
+            "key = '{prefix}{{user}}{delimiter}{{at}}.{{n}}'\ntime = 'at'\ntimezone = 'Asia/Shanghai'\n[fields]\n{prefix_field}{shard_field}\n\
              user = {{ type = 'text'{user} }}\nat = {{ {time} }}\nn = {{ type = 'int'{number} }}\n\
              word = {{ type = 'text', column = 'd:w' }}\nlong = {{ type = 'int', encoding = 'java', strict = false, column = 'd:l' }}\n\
              digits = {{ type = 'int', column = 'e:d' }}\nprice = {{ type = 'decimal', column = 'd:p' }}"
@@ -210,10 +271,47 @@ impl Shape {
 
     pub fn random_record(&self, rng: &mut Rng) -> Record {
         let (user, at, n) = (pick(rng, &USERS), random_time(rng), pick(rng, &NUMBERS));
-        match rng.u8(..20) {
+        let record = match rng.u8(..20) {
             0 => self.misfit(rng),
             _ => self.record(user, at, n, rng),
-        }
+        };
+        self.placed(record, rng)
+            .unwrap_or_else(|| self.random_record(rng))
+    }
+
+    /// Puts a row in a table of the set, which for a fifth of them is any.
+    /// `None` if its bucket has no table.
+    fn placed(&self, mut record: Record, rng: &mut Rng) -> Option<Record> {
+        let Some((set, tables)) = &self.set else {
+            return Some(record);
+        };
+        let (rest, bucket) = record.order;
+        let home = match set {
+            Set::Days => ((record.at - FIRST_DAY) / DAY) as u8,
+            Set::HashesOfUser => bucket_of_user(record.user, 4),
+            Set::Buckets => bucket,
+        };
+        record.table = match tables.binary_search(&home) {
+            Ok(table) if *set == Set::Buckets || rng.u8(..5) > 0 => table,
+            Err(_) if *set == Set::Buckets && bucket != u8::MAX => return None,
+            _ => rng.usize(..tables.len()),
+        };
+        let table = tables[record.table];
+        let is_newest_first = !matches!(self.time, Time::Seconds | Time::Long | Time::Spelled);
+        record.order = match set {
+            Set::Days => (
+                [vec![if is_newest_first { !table } else { table }], rest].concat(),
+                bucket,
+            ),
+            _ if bucket == u8::MAX => ([vec![0, table], rest].concat(), bucket),
+            _ => (rest, table * 16 + bucket),
+        };
+        record.astray_by = match set {
+            Set::Days if table.abs_diff(home) > 1 => Some("at"),
+            Set::HashesOfUser if table != home => Some("user"),
+            _ => None,
+        };
+        Some(record)
     }
 
     /// One user's history over the five days, in `bursts` stretches of very different density.
@@ -230,9 +328,9 @@ impl Shape {
             .collect();
         let record = |span: &std::ops::Range<i64>| {
             let (at, n) = (rng.i64(span.clone()), rng.i64(-9999..10_000));
-            self.record(user, at, n, rng)
+            self.placed(self.record(user, at, n, rng), rng)
         };
-        spans.iter().cycle().take(rows).map(record).collect()
+        spans.iter().cycle().take(rows).filter_map(record).collect()
     }
 
     /// A row whose key is too short for any field, and perhaps in no bucket.
@@ -280,6 +378,8 @@ impl Shape {
             price: None,
             unreadable: Vec::new(),
             era: 0,
+            table: 0,
+            astray_by: None,
         }
         .with_new_cells(rng)
     }
@@ -287,17 +387,11 @@ impl Shape {
     /// The whole key, and its place in the order. The literal after a bucket's number is part of
     /// the bucket only where the numbers differ in width.
     fn prefixed(&self, mut rest: Vec<u8>, user: &str, rng: &mut Rng) -> (Vec<u8>, (Vec<u8>, u8)) {
-        let hash = |start: i32, units: Vec<i32>| {
-            units
-                .into_iter()
-                .fold(start, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit))
-        };
         let (bucket, prefix) = match self.prefix {
             Prefix::None => (0, Vec::new()),
             Prefix::SaltByte(buckets) => {
-                let bucket = (hash(1, rest.iter().map(|&byte| i32::from(byte as i8)).collect())
-                    % i32::from(buckets))
-                .unsigned_abs() as u8;
+                let bucket =
+                    java_bucket(1, rest.iter().map(|&byte| i32::from(byte as i8)), buckets);
                 (bucket, vec![bucket])
             }
             Prefix::AnyOf(buckets) => {
@@ -310,8 +404,7 @@ impl Shape {
                 }
             }
             Prefix::BucketOfUser => {
-                let bucket = (hash(0, user.encode_utf16().map(i32::from).collect()) % 3)
-                    .unsigned_abs() as u8;
+                let bucket = bucket_of_user(user, 3);
                 rest.insert(0, b'#');
                 (bucket, format!("{bucket:02}").into_bytes())
             }
@@ -383,6 +476,11 @@ impl Record {
 
     pub fn can_read(&self, field: &str) -> bool {
         !self.unreadable.contains(&field)
+    }
+
+    /// Whether a condition on the field can match.
+    pub fn is_found_by(&self, field: &str) -> bool {
+        self.can_read(field) && self.astray_by != Some(field)
     }
 
     pub fn write(&self) -> Write {
