@@ -430,10 +430,13 @@ impl Table {
         let each = tables
             .filter(|table| is_own(&table.name))
             .map(|table| table.families);
-        let in_all = |kept: Vec<String>, own: Vec<String>| {
-            kept.into_iter().filter(|it| own.contains(it)).collect()
+        let named = |own: &Vec<String>| {
+            let is_named =
+                |it: &&String| layout.families().iter().any(|name| name == it.as_bytes());
+            own.iter().filter(is_named).count()
         };
-        let families = each.reduce(in_all).unwrap_or_default();
+        // Of a set, the table that lacks most.
+        let families = each.min_by_key(named).unwrap_or_default();
         inspect::check(
             &self.stored.layout,
             &sample,

@@ -11,6 +11,8 @@ on_both_stores!(
     months_read_and_write_as_one_table,
     shards_merge_by_key,
     a_time_in_a_cell_picks_the_table,
+    infer_offers_a_template_and_check_looks_at_each_table,
+    each_period_keeps_its_own_row_under_one_key,
 );
 
 const ORDERS: &str = r#"
@@ -214,12 +216,76 @@ fn shards_merge_by_key(dir: &Scratch) {
     };
     assert_eq!(export(""), "k,shard,v\na,eu,1\na,us,2\nb,eu,3\n");
     assert_eq!(export("--eq shard=us"), "k,shard,v\na,us,2\n");
+    let load = format!("| hbpage load named.toml - --table {stem}_us");
+    let refusal = dir.sh_fails(2, &format!("printf 'k,shard,v\\na,eu,9\\n' {load}"));
+    assert_has(&refusal, &["eu", "does not belong"]);
+    dir.sh(&format!("printf 'k,v\\na,2\\n' {load}"));
     assert_eq!(export(&format!("--table {stem}_us")), "k,shard,v\na,us,2\n");
     dir.write("other.csv", "k,shard,v\nc,asia,4\n");
     assert_has(
         &dir.sh_fails(2, "hbpage load named.toml other.csv"),
         &["asia"],
     );
+}
+
+fn each_period_keeps_its_own_row_under_one_key(dir: &Scratch) {
+    for kind in ["int", "decimal"] {
+        let stem = dir.table(kind);
+        let fields = format!(
+            "k = {{ type = '{kind}' }}
+            day = {{ type = 'date', format = '%Y%m%d', column = 'd:day' }}"
+        );
+        let layout = format!("table = '{stem}_{{day:%Y}}'\nkey = '{{k}}'\n[fields]\n{fields}");
+        dir.write("days.toml", layout);
+        let _tables = [2021, 2022, 2025, 2026].map(|year| dir.adopt(&format!("{stem}_{year}")));
+        dir.load("days", "k,day\n1,2021-12-31\n");
+        dir.load("days", "k,day\n1,2022-01-01\n");
+        // A row that arrived late is still the one that a record of its own year means.
+        let late = format!("{stem}_2026");
+        dir.sh(&format!(
+            "printf 'k,day\\n1,2025-12-31\\n' | hbpage load days.toml - --table {late}"
+        ));
+        dir.load("days", "k,day\n1,2025-12-30\n");
+        assert_eq!(
+            dir.sh("hbpage export days.toml --select day,_table --out - --format csv")
+                .stdout,
+            format!(
+                "day,_table\n2021-12-31,{stem}_2021\n2022-01-01,{stem}_2022\n2025-12-30,{late}\n"
+            )
+        );
+    }
+}
+
+fn infer_offers_a_template_and_check_looks_at_each_table(dir: &Scratch) {
+    let fields = "key = '{k}'\n[fields]\nk.type = 'text'\nat = { type = 'date', format = '%Y%m%d', column = 'd:at' }";
+    for (pattern, parts) in [
+        ("%Y%m%d}_v2", ["20201231_v2", "20210104_v2"]),
+        ("%Gw%V}", ["2020w53", "2021w01"]),
+        ("%y%m}", ["2012", "2101"]),
+    ] {
+        let stem = dir.table(&format!("alike{}", pattern.len()));
+        dir.write(
+            "alike.toml",
+            format!("table = '{stem}_{{at:{pattern}'\n{fields}"),
+        );
+        let _tables = parts.map(|part| dir.adopt(&format!("{stem}_{part}")));
+        dir.load("alike", "k,at\na,2020-12-31\nb,2021-01-04\n");
+        let table = format!("{stem}_{}", parts[0]);
+        assert_has(
+            &dir.sh(&format!("hbpage infer {table}")).stdout,
+            &[&format!(":{pattern}")],
+        );
+    }
+    let stem = dir.table("families");
+    let _tables = [2020, 2021].map(|year| dir.adopt(&format!("{stem}_{year}")));
+    dir.write("own.toml", format!("table = '{stem}_{{at:%Y}}'\n{fields}"));
+    dir.write(
+        "other.toml",
+        format!("table = '{stem}_2021'\n{}", fields.replace("d:", "e:")),
+    );
+    dir.load("own", "k,at\na,2020-12-31\n");
+    dir.sh("hbpage check own.toml");
+    dir.sh("hbpage create other.toml && ! hbpage check own.toml");
 }
 
 fn a_time_in_a_cell_picks_the_table(dir: &Scratch) {
@@ -372,7 +438,14 @@ fn a_set_is_taken_read_and_dropped_as_one_snapshot() {
         &format!("hbpage snapshot take {tables} $T"),
         &["same placeholder"],
     );
+    set.sh("hbpage snapshot take ${T}_2024{month} $T-{month}");
     set.sh(&format!("hbpage snapshot take {tables} {name}"));
+    set.fails(
+        2,
+        "hbpage snapshot drop $T-{month}",
+        &["not taken together"],
+    );
+    set.sh("hbpage snapshot drop $T-0{month}");
     set.sh("hbpage delete set.toml --eq id=32 --yes");
     assert_eq!(
         set.ids(&format!("--eq user=ann --snapshot {name}")),

@@ -289,8 +289,7 @@ impl<'a> Names<'a> {
 fn is_written(field: &Field) -> bool {
     match field.source() {
         FieldSource::Prefix => false,
-        // With one table named in place of the set, the field is fixed.
-        FieldSource::Table => !field.has_default(),
+        FieldSource::Table => true,
         _ => !field.is_derived(),
     }
 }
@@ -314,7 +313,8 @@ pub fn how_to_set(field: &Field) -> String {
 
 /// Whether the key cannot be made without this field.
 pub fn is_required(field: &Field) -> bool {
-    is_written(field) && !field.source().is_cell_value()
+    // With one table named in place of the set, that table's shard is the default.
+    is_written(field) && !field.source().is_cell_value() && !field.has_default()
 }
 
 /// Whether the field is in the key or qualifier, where equal values can be stored as different bytes.

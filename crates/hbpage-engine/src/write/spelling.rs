@@ -155,6 +155,7 @@ async fn look_up(
     let likeness = |key: &[u8], text: &dyn Fn(usize) -> String| match is_loose {
         true => (naming_fields(layout).filter(|(_, field)| field.is_shown()))
             .map(|(index, _)| text(index).into_bytes())
+            .chain((layout.table_set()).map(|set| set.tag_of(key).to_be_bytes().to_vec()))
             .collect(),
         false => vec![key.to_vec()],
     };
@@ -171,7 +172,7 @@ async fn look_up(
             .filter(|row| layout.has_valid_key(row.stored()))
         {
             let text = |field| plain(&row.field(field).unwrap_or(Value::Null));
-            if let Some(alike) = found.get_mut(&likeness(row.stored().key(), &text)) {
+            if let Some(alike) = found.get_mut(&likeness(&layout.home_key(row.stored()), &text)) {
                 alike.push(row);
             }
         }

@@ -1,10 +1,10 @@
 //! What writing to a set of tables takes: finding the table that has a record's row, and making
 //! those that are missing.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use hbpage_model::layout::TableSet;
-use hbpage_model::raw::RowWrite;
+use hbpage_model::raw::{RowWrite, StoredRow};
 use hbpage_model::{ErrorKind, Result};
 use tokio::sync::Mutex;
 
@@ -68,19 +68,20 @@ impl Writer<'_> {
         Ok(is_new)
     }
 
-    /// Those of these set keys that have a row.
-    async fn existing(self, keys: BTreeSet<Vec<u8>>) -> Result<HashSet<Vec<u8>>> {
+    /// Those of these set keys that have a row, each with that row's home key.
+    async fn existing(self, keys: BTreeSet<Vec<u8>>) -> Result<HashMap<Vec<u8>, Vec<u8>>> {
         let bare = |key| RowWrite {
             key,
             cells: Vec::new(),
             timestamp: None,
             spares_older: false,
         };
-        let (asked, mut found) = (Vec::from_iter(keys.into_iter().map(bare)), HashSet::new());
-        let note = |at: usize, _: &_| _ = found.insert(asked[at].key.clone());
+        let (asked, mut found) = (Vec::from_iter(keys.into_iter().map(bare)), HashMap::new());
+        let note =
+            |_, row: &StoredRow| _ = found.insert(row.key().to_vec(), self.layout.home_key(row));
         match self.read_back(&Vec::from_iter(&asked), &[], note).await {
             // A user who may only write cannot look.
-            Err(error) if error.kind() == ErrorKind::Denied => Ok(HashSet::new()),
+            Err(error) if error.kind() == ErrorKind::Denied => Ok(HashMap::new()),
             read => read.map(|()| found),
         }
     }
@@ -105,10 +106,9 @@ impl Session<'_> {
         older.retain(|tag| !known.made.contains(tag));
         drop(known);
         let neighbors = |key: &[u8]| {
-            let tags = [set.tag_of(key).wrapping_sub(1), set.tag_of(key) + 1];
-            let tags = tags
-                .into_iter()
-                .filter(|tag| older.binary_search(tag).is_ok());
+            let home = set.tag_of(key);
+            let tags =
+                (set.near(home)).filter(|&tag| tag != home && older.binary_search(&tag).is_ok());
             Vec::from_iter(tags.map(|tag| set.moved(key, tag)))
         };
         let beside = self
@@ -123,8 +123,10 @@ impl Session<'_> {
         if beside.is_empty() {
             return Ok(());
         }
+        // Where a cell holds the time, each period may have a row of its own under one key.
         let twins = |key: &[u8]| {
-            Vec::from_iter(neighbors(key).into_iter().filter(|it| beside.contains(it)))
+            let is_twin = |it: &Vec<u8>| beside.get(it).is_some_and(|home| home == key);
+            Vec::from_iter(neighbors(key).into_iter().filter(is_twin))
         };
         let keys = batch
             .iter()
@@ -133,7 +135,7 @@ impl Session<'_> {
         let at_home = self.writer.existing(keys.cloned().collect()).await?;
         for mut record in std::mem::take(batch) {
             let mut twins = twins(&record.write.key).into_iter();
-            if !at_home.contains(&record.write.key)
+            if !at_home.contains_key(&record.write.key)
                 && let Some(key) = twins.next()
             {
                 record.write.key = key;

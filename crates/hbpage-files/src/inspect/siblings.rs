@@ -24,24 +24,23 @@ impl Draft {
     #[doc(hidden)]
     pub async fn offer_set(mut self, table: &StoredTable) -> Self {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(.*?)(\d{4}[_.-]\d\d(?:[_.-]\d\d){0,2}|\d+)(\D*)$")
-                .expect("the pattern is valid")
+            Regex::new(r"\d{4}[_.wW-]\d\d(?:[_.-]\d\d){0,2}|\d+").expect("the pattern is valid")
         });
         let name = table.layout.table();
-        let Some((_, [before, number, after])) = NUMBER.captures(name).map(|it| it.extract())
-        else {
-            return self;
-        };
-        // A snapshot of one table knows no others.
-        let names = table.backend.table_names(before).await.unwrap_or_default();
-        let parts = Vec::from_iter(
-            names
-                .iter()
-                .filter_map(|it| it.strip_prefix(before)?.strip_suffix(after)),
-        );
-        let offer = by_time(&self.layout, number, &parts).or_else(|| by_shard(number, &parts));
-        if let Some((count, placeholder, field)) = offer.filter(|(count, ..)| *count > 1) {
-            let template = format!("{before}{placeholder}{after}");
+        let mut offers = Vec::new();
+        for number in NUMBER.find_iter(name) {
+            let (before, after) = (&name[..number.start()], &name[number.end()..]);
+            // A snapshot of one table knows no others.
+            let names = table.backend.table_names(before).await.unwrap_or_default();
+            let parts =
+                (names.iter()).filter_map(|it| it.strip_prefix(before)?.strip_suffix(after));
+            let (own, parts) = (number.as_str(), Vec::from_iter(parts));
+            let offer = by_time(&self.layout, own, &parts).or_else(|| by_shard(own, &parts));
+            offers.extend(
+                offer.map(|(count, part, field)| (count, [before, &part, after].concat(), field)),
+            );
+        }
+        if let Some((count @ 2.., template, field)) = offers.into_iter().max() {
             self.note(&format!(r#"{count} tables are named alike. To read them as one, write table = "{template}"{field}."#));
         }
         self
@@ -52,10 +51,17 @@ impl Draft {
 type Offer = (usize, String, String);
 
 fn by_time(layout: &Layout, own: &str, parts: &[&str]) -> Option<Offer> {
-    let divider = own.matches(['_', '.', '-']).next().unwrap_or_default();
+    let divider = own
+        .matches(['_', '.', '-', 'w', 'W'])
+        .next()
+        .unwrap_or_default();
     let time = layout.time_field().map(|it| it.name());
-    PERIODS.iter().find_map(|directives| {
-        let is_recent = if directives[0] == "%Y" {
+    let periods = match divider {
+        "w" | "W" => &[&["%G", "%V"][..]][..],
+        _ => &PERIODS,
+    };
+    let offers = periods.iter().filter_map(|directives| {
+        let is_recent = if directives[0] != "%y" {
             own.starts_with("20")
         } else {
             own.starts_with(['1', '2', '3'])
@@ -75,7 +81,9 @@ fn by_time(layout: &Layout, own: &str, parts: &[&str]) -> Option<Offer> {
                 field.into(),
             )
         })
-    })
+    });
+    // Of equals, the first is the likeliest.
+    offers.rev().max_by_key(|(count, ..)| *count)
 }
 
 fn by_shard(own: &str, parts: &[&str]) -> Option<Offer> {

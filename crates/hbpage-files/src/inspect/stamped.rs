@@ -13,6 +13,9 @@ use super::{most, spread};
 /// The name of the drafted id.
 pub(super) const ID: &str = "id";
 
+/// The digits of the greatest Java long. Programs pad ids to this width, or to one more.
+const LONG_DIGITS: usize = 19;
+
 /// How a number may be stored in a key.
 #[derive(Clone, Copy)]
 struct Storage {
@@ -27,13 +30,17 @@ pub(super) struct StampedNumber {
     storage: Storage,
     clock: Clock,
     is_proved: bool,
+    is_padded: bool,
 }
 
 impl Storage {
     fn all() -> impl Iterator<Item = Self> {
         let binary = [(8, false), (8, true), (4, false)].map(|it| (it, true));
-        let digits = [19, 18, 17, 16, 8, 7, 6].map(|width| (width, false));
-        let digits = digits.into_iter().chain([(19, true)]).map(|it| (it, false));
+        let digits = [20, 19, 18, 17, 16, 8, 7, 6].map(|width| (width, false));
+        let digits = digits
+            .into_iter()
+            .chain([(20, true), (19, true)])
+            .map(|it| (it, false));
         (binary.into_iter().chain(digits)).map(|((width, is_subtracted), is_binary)| Self {
             width,
             is_binary,
@@ -51,7 +58,8 @@ impl Storage {
             _ if is_digit(key[..place.start].last()) || is_digit(key.get(place.end)) => {
                 return None;
             }
-            digits @ [b'1'..=b'9', ..] => str::from_utf8(digits).ok()?.parse().ok()?,
+            [b'0', ..] if self.width < LONG_DIGITS => return None,
+            digits @ [b'0'..=b'9', ..] => str::from_utf8(digits).ok()?.parse().ok()?,
             _ => return None,
         };
         Some(if self.is_subtracted {
@@ -89,6 +97,9 @@ impl StampedNumber {
                         storage,
                         clock,
                         is_proved,
+                        is_padded: (rows.iter()).any(|row| {
+                            find(row).is_some_and(|(_, at)| row.key()[at.start] == b'0')
+                        }),
                     }
                 };
                 match Clock::find(&numbers) {
@@ -125,6 +136,8 @@ impl StampedNumber {
         });
         if is_binary {
             storage += &format!(r#", encoding = "java", width = {width}"#);
+        } else if self.is_padded {
+            storage += &format!(", width = {width}");
         }
         match self.clock {
             Clock::Count { .. } => {
@@ -139,7 +152,7 @@ impl StampedNumber {
                 guess
             }
             Clock::Id { .. } => {
-                let width = if is_binary {
+                let width = if is_binary || self.is_padded {
                     Width::Fixed
                 } else {
                     Width::Seen(width)

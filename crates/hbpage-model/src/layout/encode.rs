@@ -65,6 +65,7 @@ impl Layout {
     /// Builds a row from a value for each of [`Self::fields`]. Those of prefixes and of derived
     /// fields are ignored.
     pub fn encode(&self, values: &[Value<'_>]) -> Result<RowWrite, FieldError> {
+        self.check_shard(values)?;
         let key = self.encode_key(values)?;
         if let Some(cells) = self.cell_rows() {
             return self.encode_cell(cells, &key, values);

@@ -49,11 +49,7 @@ pub(super) fn checks(layout: &Layout, conjuncts: &[Logic<Arc<Predicate>>]) -> Ch
         _ => return Logic::TRUE,
     };
     let is_one = count(&homes) == 1;
-    let tags = if set.is_by_time() {
-        TableSet::with_neighbors(&homes)
-    } else {
-        homes
-    };
+    let tags = set.with_neighbors(&homes);
     let text = Arc::from("the row lies in its table");
     let placed = (!is_one).then(|| Check::leaf(Requirement::InItsTable, &text));
     Logic::all(

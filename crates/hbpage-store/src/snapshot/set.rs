@@ -32,9 +32,9 @@ pub fn is_of_set(template: &NameTemplate, name: &str, table: &str) -> bool {
         .is_some_and(|part| table.contains(part))
 }
 
-/// Whether this is a name that [`name_in_set`] gave.
-pub fn is_name_in_set(name: &str) -> bool {
-    unmarked(name).1.is_some()
+/// The id in a name that [`name_in_set`] gave.
+pub fn taking_of(name: &str) -> Option<u32> {
+    unmarked(name).1.map(|(_, id)| id)
 }
 
 /// A name without its mark, and the count and id of that.

@@ -47,8 +47,10 @@ fn a_snowflake_id_is_told_from_nanoseconds() {
     let text = |nth: i64, id: i64| format!("room{}|{id}", nth % 3).into_bytes();
     let binary =
         |nth: i64, id: i64| [format!("room{}|", nth % 3).as_bytes(), &id.to_be_bytes()].concat();
+    let padded = |nth: i64, id: i64| format!("room{}|{id:019}", nth % 3).into_bytes();
+    let wider = |nth: i64, id: i64| format!("room{}|{id:020}", nth % 3).into_bytes();
     for epoch in [TWITTER, 1_577_808_000_000] {
-        for spell in [text, binary] {
+        for spell in [text, binary, padded, wider] {
             for stored in [|id| id, |id| i64::MAX - id] {
                 let rows = written(30, |nth, at| spell(nth, stored(id(nth, at, epoch))));
                 let draft = assert_first_time(&rows, MARCH_2024);

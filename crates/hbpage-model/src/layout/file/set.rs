@@ -102,11 +102,15 @@ impl<'a> Tables<'a> {
                     "`{name}` cannot pick a table; name a stored time with a pattern that it can fill, as in {{at:%Y%m}}, or a field with `buckets` or `values`, as in {{shard}}"
                 )));
             }
-            let is_newest_first = field.is_key() && field.is_stored_descending();
+            let choice = Choice::Time {
+                is_newest_first: field.is_key() && field.is_stored_descending(),
+                skips_periods: TableSet::is_by_the_hour(&template)
+                    && layout.timezone().to_fixed_offset().is_err(),
+            };
             return Ok(Some(TableSet::new(
                 template,
                 index,
-                Choice::Time { is_newest_first },
+                choice,
                 Vec::new(),
                 buckets,
             )));

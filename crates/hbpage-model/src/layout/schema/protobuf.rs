@@ -1,13 +1,17 @@
 //! Cells that are one protobuf message.
 
 use prost_reflect::{
-    DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, SerializeOptions, Value,
+    DynamicMessage, FieldDescriptor, Kind, MapKey, MessageDescriptor, ReflectMessage,
+    SerializeOptions, Value,
 };
 use protox::file::{File, FileResolver, GoogleFileResolver};
 use serde_json::Value as Json;
 
 use super::{Files, Member, Wanted, no_member, text_of};
 use crate::value::quote;
+
+/// A wrapper whose JSON form would be Base64.
+const BYTES_VALUE: &str = "google.protobuf.BytesValue";
 
 /// The way from a message to one of its members.
 #[derive(Debug)]
@@ -86,6 +90,9 @@ impl Path {
     fn find(&self, value: &Value, steps: &[Step]) -> Option<Vec<u8>> {
         match (steps, value) {
             ([], Value::Bytes(bytes)) => Some(bytes.to_vec()),
+            ([], Value::Message(it)) if it.descriptor().full_name() == BYTES_VALUE => {
+                self.find(&*it.get_field_by_name("value")?, &[])
+            }
             ([], _) => text_of(json(value, &self.kind)),
             ([Step::Field(field), rest @ ..], Value::Message(message)) => {
                 // Without presence, a zero is not written, and is still the value.

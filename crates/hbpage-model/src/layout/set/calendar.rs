@@ -32,9 +32,12 @@ const PERIODS: [(Period, &str, &str); 5] = [
 impl Calendar {
     /// `None` unless the pattern names each year, month, ISO week, day or hour.
     pub fn new(pattern: &str) -> Option<Self> {
+        // Weeks that begin on Sunday, or anew with the year, differ from ISO's on the last two.
         let samples = [
             datetime(2024, 12, 31, 17, 45, 9, 0),
             datetime(2025, 1, 11, 1, 30, 0, 0),
+            datetime(2025, 1, 1, 0, 0, 0, 0),
+            datetime(2024, 3, 10, 0, 0, 0, 0),
         ];
         let calendars = PERIODS.map(|(period, ..)| Self {
             pattern: pattern.into(),

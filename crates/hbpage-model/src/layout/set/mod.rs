@@ -4,6 +4,8 @@ mod calendar;
 mod keys;
 mod name;
 
+use std::ops::RangeInclusive;
+
 use jiff::SignedDuration;
 use jiff::tz::TimeZone;
 
@@ -18,7 +20,7 @@ use crate::query::Interval;
 use crate::raw::{KeyRange, RangeSet, RowWrite, StoredRow};
 use crate::value::{Value, quote};
 
-/// The tables that a template names, and which of them a row belongs in. See [`keys`] for tags.
+/// The tables that a template names, and which of them a row belongs in. The module `keys` explains tags.
 #[derive(Debug)]
 pub struct TableSet {
     pub template: NameTemplate,
@@ -38,7 +40,11 @@ pub struct TableSet {
 #[derive(Debug)]
 pub(crate) enum Choice {
     /// By its period. The row may also lie in the table on either side.
-    Time { is_newest_first: bool },
+    Time {
+        is_newest_first: bool,
+        /// That table may be two periods away, since a change of the clock skips an hour.
+        skips_periods: bool,
+    },
     /// Its value is the shard.
     Value,
     /// It is the key's bucket, and so is the shard.
@@ -122,6 +128,7 @@ impl TableSet {
         match self.choice {
             Choice::Time {
                 is_newest_first: true,
+                ..
             } => LAST_TAG.saturating_sub(number),
             _ => number,
         }
@@ -160,10 +167,19 @@ impl TableSet {
         tag_range(earliest.min(latest)..=earliest.max(latest))
     }
 
-    /// These tags, and the one on each side of them.
-    pub(crate) fn with_neighbors(tags: &RangeSet) -> RangeSet {
-        let widen = |tags: std::ops::RangeInclusive<u32>| {
-            tag_range(tags.start().saturating_sub(1)..=LAST_TAG.min(tags.end() + 1))
+    /// The tables in which a row may lie that belongs in this one.
+    pub fn near(&self, home: u32) -> RangeInclusive<u32> {
+        let reach = match self.choice {
+            Choice::Time { skips_periods, .. } => 1 + u32::from(skips_periods),
+            _ => 0,
+        };
+        home.saturating_sub(reach)..=LAST_TAG.min(home + reach)
+    }
+
+    /// These tags, and those near them.
+    pub(crate) fn with_neighbors(&self, tags: &RangeSet) -> RangeSet {
+        let widen = |tags: RangeInclusive<u32>| {
+            tag_range(*self.near(*tags.start()).start()..=*self.near(*tags.end()).end())
         };
         tags.ranges().iter().map(tags_of).map(widen).collect()
     }
@@ -256,7 +272,31 @@ impl Layout {
                 home => home.flatten(),
             },
         };
-        home.is_none_or(|home| home.abs_diff(tag) <= set.is_by_time().into())
+        home.is_none_or(|home| set.near(home).contains(&tag))
+    }
+
+    /// The set key that a write of this row's values has. It differs from the row's own only if that
+    /// lies in the table beside its period's.
+    pub fn home_key(&self, row: &StoredRow) -> Vec<u8> {
+        let moved = self.table_set().and_then(|set| {
+            let home = self.tag_by_field(set, self.bytes_of(row, set.field)?)?;
+            (set.near(home).contains(&set.tag_of(row.key()))).then(|| set.moved(row.key(), home))
+        });
+        moved.unwrap_or_else(|| row.key().to_vec())
+    }
+
+    /// With one table named in place of the set, refuses the values of another shard.
+    pub(super) fn check_shard(&self, values: &[Value<'_>]) -> Result<(), FieldError> {
+        for (field, value) in self.fields().iter().zip(values) {
+            if let (FieldSource::Table, Some(shard)) = (&field.source, &field.default)
+                && !(shard.is_null() || value.is_null() || shard == value)
+            {
+                let (value, table) = (quote(&value.text(self.timezone())), self.table());
+                let cause = format!("{value} does not belong in {table}; write to the whole set");
+                return Err(FieldError::new(field, cause));
+            }
+        }
+        Ok(())
     }
 
     /// The table for a row in which the set's field is stored as these bytes.

@@ -29,6 +29,11 @@ fn members_are_found_and_other_cells_are_misfits() {
         read("o.proto", PROTO, "/cents", b"\x0A\x04paid").unwrap(),
         ""
     );
+    let wrapped = r#"syntax = "proto3"; import "google/protobuf/wrappers.proto"; message O { google.protobuf.BytesValue b = 1; }"#;
+    assert_eq!(
+        read("o.proto", wrapped, "/b", b"\x0A\x04\x0A\x02hi").unwrap(),
+        "hi"
+    );
     for cell in [
         &avro[..5],
         &avro[..7],

@@ -62,10 +62,21 @@ fn set_keys_never_change() {
 }
 
 #[test]
+fn the_table_after_a_skipped_hour_is_beside_the_one_before_it() {
+    let layout = set("t{at:%Y%m%d%H}", "{at}", "").unwrap();
+    let set = layout.table_set().unwrap();
+    let near = set.near(set.tag("t2024031001").unwrap());
+    assert!(near.contains(&set.tag("t2024031003").unwrap()));
+}
+
+#[test]
 fn what_cannot_be_a_set_is_refused_by_name() {
     for (table, more, words) in [
         ("t{at:%m}", "", "does not name one year, month"),
         ("t{at:%Y%m%d%H%M}", "", "does not name one year, month"),
+        ("t{at:%Y%W}", "", "ISO week"),
+        ("t{at:%Y%U}", "", "ISO week"),
+        ("t{at:%Y%V}", "", "ISO week"),
         ("t{at:%Y/%m}", "", "t2025/01"),
         ("t{at:%Y", "", "one whole placeholder"),
         (
