@@ -104,7 +104,7 @@ impl Command {
 
     /// Whether the command is a few calls to the store, which a pool of threads would only slow.
     pub fn is_brief(&self) -> bool {
-        matches!(self, Self::Page(args) if !args.counts())
+        matches!(self, Self::Page(args) if !args.passes_rows())
     }
 }
 

@@ -87,9 +87,10 @@ impl WhichPage {
 }
 
 impl Args {
-    /// Whether rows must be counted, to find the page or for the total.
-    pub fn counts(&self) -> bool {
-        self.total || self.place.page.is_some() || self.place.offset.is_some()
+    /// Whether rows must be counted or sorted, to find the page or for the total.
+    pub fn passes_rows(&self) -> bool {
+        let is_numbered = self.place.page.is_some() || self.place.offset.is_some();
+        self.total || is_numbered || !self.query.0.sort.is_empty()
     }
 
     /// This command, for the page at a cursor. The total is left out, since it would be counted again.

@@ -95,7 +95,7 @@ async fn runs(source: Arc<Source>, from: Gap, wanted: Wanted) -> Result<Runs> {
     let unread = unread.concat();
     let pace = wanted.pace(&source, unread.len().min(jobs));
     let sweep = move |(lane, window)| {
-        let sweep = Sweep::new(&source, lane, window, pace.clone());
+        let sweep = Sweep::new(&source, lane, window, pace.clone()).beside_others();
         runs_of(source.clone(), lane, sweep)
     };
     let later_runs = stream::iter(unread).flat_map_unordered(jobs, sweep);

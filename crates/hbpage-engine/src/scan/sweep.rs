@@ -164,6 +164,12 @@ impl Sweep {
         }
     }
 
+    /// Has even the first read run as a task. Otherwise sweeps of local files would take turns at it.
+    pub fn beside_others(self) -> Self {
+        let ahead = self.pace.ahead.min(1);
+        Self { ahead, ..self }
+    }
+
     /// Every row before this gap has been handed out. `None` once the sweep is over.
     pub fn frontier(&self) -> Option<Gap> {
         Some(Gap::entering(
@@ -179,7 +185,7 @@ impl Sweep {
 
     /// Advances the frontier. The caller wants no more than `need` further rows.
     pub async fn next(&mut self, need: u64) -> Result<Option<Run>> {
-        if self.reads == 1 && self.pace.ahead > 0 {
+        if self.reads == 1 && self.pace.ahead > 0 && self.pieces.len() == 1 {
             self.divide_by_regions().await?;
         }
         loop {

@@ -296,6 +296,7 @@ fn stored_bytes(read: &Read) -> usize {
 /// Counts the work of one read, and tells when it has gone on long enough.
 struct Meter {
     deadline: Option<Instant>,
+    most_bytes: u64,
     rows: u64,
     decoded_bytes: u64,
     /// What it took to reach the first row. The next read will pay that again.
@@ -306,6 +307,13 @@ impl Meter {
     fn new(read: &Read) -> Self {
         Self {
             deadline: read.deadline,
+            // A long job's read stays near one piece even if few rows match, so that cores can share the rest.
+            most_bytes: match read.cache_blocks {
+                true => MOST_DECODED_BYTES,
+                false => (stored_bytes(read) as u64)
+                    .saturating_mul(2)
+                    .min(MOST_DECODED_BYTES),
+            },
             rows: 0,
             decoded_bytes: 0,
             seek_bytes: None,
@@ -319,7 +327,7 @@ impl Meter {
         let seek_bytes = *self.seek_bytes.get_or_insert(decoded);
         std::mem::replace(&mut self.decoded_bytes, decoded) != decoded
             && decoded > seek_bytes
-            && (decoded - seek_bytes >= MOST_DECODED_BYTES.max(4 * seek_bytes)
+            && (decoded - seek_bytes >= self.most_bytes.max(4 * seek_bytes)
                 || self
                     .deadline
                     .is_some_and(|deadline| Instant::now() >= deadline))
