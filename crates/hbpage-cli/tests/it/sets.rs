@@ -263,7 +263,7 @@ fn infer_offers_a_template_and_check_looks_at_each_table(dir: &Scratch) {
         ("%Gw%V}", ["2020w53", "2021w01"]),
         ("%y%m}", ["2012", "2101"]),
     ] {
-        let stem = dir.table(&format!("alike{}", pattern.len()));
+        let stem = dir.table(&format!("alike{}", pattern.len())) + "_1999";
         dir.write(
             "alike.toml",
             format!("table = '{stem}_{{at:{pattern}'\n{fields}"),

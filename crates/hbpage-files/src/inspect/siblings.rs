@@ -24,11 +24,12 @@ impl Draft {
     #[doc(hidden)]
     pub async fn offer_set(mut self, table: &StoredTable) -> Self {
         static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\d{4}[_.wW-]\d\d(?:[_.-]\d\d){0,2}|\d+").expect("the pattern is valid")
+            Regex::new(r"(\d{4}[_.wW-]\d\d(?:[_.-]\d\d){0,2}|\d+)(?:\D|$)")
+                .expect("the pattern is valid")
         });
         let name = table.layout.table();
         let mut offers = Vec::new();
-        for number in NUMBER.find_iter(name) {
+        for number in NUMBER.captures_iter(name).filter_map(|it| it.get(1)) {
             let (before, after) = (&name[..number.start()], &name[number.end()..]);
             // A snapshot of one table knows no others.
             let names = table.backend.table_names(before).await.unwrap_or_default();
@@ -61,20 +62,19 @@ fn by_time(layout: &Layout, own: &str, parts: &[&str]) -> Option<Offer> {
         _ => &PERIODS,
     };
     let offers = periods.iter().filter_map(|directives| {
-        let is_recent = if directives[0] != "%y" {
-            own.starts_with("20")
-        } else {
-            own.starts_with(['1', '2', '3'])
+        let is_recent = |part: &str| match directives[0] {
+            "%y" => part.starts_with(['1', '2', '3']),
+            _ => part.starts_with("20"),
         };
         let placeholder = format!("{{{}:{}}}", time.unwrap_or("at"), directives.join(divider));
         let template = NameTemplate::parse(&format!("t{placeholder}")).ok()??;
-        let fits = |part: &str| template.part_of(&format!("t{part}")).is_some();
+        let fits = |part: &str| is_recent(part) && template.part_of(&format!("t{part}")).is_some();
         let field = if time.is_some() {
             ""
         } else {
             ", where `at` is the time that picks a row's table"
         };
-        (is_recent && fits(own)).then(|| {
+        fits(own).then(|| {
             (
                 parts.iter().filter(|it| fits(it)).count(),
                 placeholder,
