@@ -106,6 +106,7 @@ fields.day = { type = "date", format = "%Y%m%d" }
 fields.id = { type = "int", column = "d:id" }
 """)
     table = embedded.table(tmp_path / "set.toml")
+    table.create()
     table.put({"day": f"2024-{month:02}-01", "id": month} for month in range(1, 13))
     parts = pickle.loads(pickle.dumps(table.query(select="id,_table").parts(3)))
     rows = [(row["id"], row["_table"]) for part in parts for row in part]

@@ -34,7 +34,7 @@ impl NameTemplate {
         let calendar = |(_, pattern): (_, &str)| {
             Calendar::new(pattern).ok_or_else(|| {
                 format!(
-                    "{} does not name one year, month, week, day or hour; use a pattern such as %Y, %Y%m, %G%V, %Y%m%d or %Y%m%d%H",
+                    "{} does not name one year, month, ISO week, day or hour; use a pattern such as %Y, %Y%m, %G%V, %Y%m%d or %Y%m%d%H",
                     quote(pattern)
                 )
             })
