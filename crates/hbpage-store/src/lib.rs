@@ -30,7 +30,7 @@ pub use hbase::{HBase, phoenix_catalog};
 pub use notes::Notes;
 pub use set::{Set, members};
 #[cfg(feature = "snapshots")]
-pub use snapshot::{Snapshot, is_of_set, name_in_set, taking_of};
+pub use snapshot::{Snapshot, is_marked, is_of_set, name_in_set};
 
 /// Keys of rows in which two stores are proved to show the same cells of `families`, or of all
 /// families if none is named. Only two snapshots have any: where they have the same files, and

@@ -440,12 +440,12 @@ fn a_set_is_taken_read_and_dropped_as_one_snapshot() {
     );
     set.sh("hbpage snapshot take ${T}_2024{month} $T-{month}");
     set.sh(&format!("hbpage snapshot take {tables} {name}"));
-    set.fails(
-        2,
-        "hbpage snapshot drop $T-{month}",
-        &["not taken together"],
-    );
-    set.sh("hbpage snapshot drop $T-0{month}");
+    // Each of these names fits the snapshots of another set too.
+    set.sh("hbpage snapshot drop $T-{month}");
+    for other in ["$T-{month}", "$T-2024{month}"] {
+        let drop = format!("hbpage snapshot drop {other}");
+        set.fails(2, &drop, &["has no snapshot"]);
+    }
     set.sh("hbpage delete set.toml --eq id=32 --yes");
     assert_eq!(
         set.ids(&format!("--eq user=ann --snapshot {name}")),

@@ -17,7 +17,7 @@ use hbpage_model::raw::Projection;
 use hbpage_model::{Error, ErrorKind, Result, Stats, escape_bytes};
 use tokio::sync::OnceCell;
 
-pub use self::set::{is_of_set, name_in_set, taking_of};
+pub use self::set::{is_marked, is_of_set, name_in_set};
 use crate::backend::{Backend, Batch, Read, Selection};
 use crate::cell_rows::{self, CellScan, CellStore, Collector};
 use crate::changes::{Cause, ChangeLog, Changes, Listing};

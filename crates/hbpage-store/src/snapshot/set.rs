@@ -1,13 +1,15 @@
 //! The snapshots of a set of tables, which are read as one under a name with a placeholder.
 //!
-//! Those that are taken together end in `.ofN-ID`: how many they are, and what tells them from an
-//! earlier taking. So one that is lost is an error, and not a missing month.
+//! Those that are taken together end in `.ofN-ID`. N is how many they are, so one that is lost is an
+//! error, and not a missing month. The id tells them from an earlier taking. It begins with a hash of
+//! their name's template, since `a_{shard}` would otherwise also fit the set `a_b_{shard}`.
 
 use std::sync::Arc;
 
 use hbpage_hfile::{Caches, SnapshotInfo};
 use hbpage_model::layout::NameTemplate;
 use hbpage_model::{Error, ErrorKind, Result};
+use md5::{Digest, Md5};
 use tokio::sync::OnceCell;
 
 use super::{Files, Snapshot};
@@ -22,28 +24,33 @@ pub(super) struct Members {
 
 /// The name for one of `count` snapshots that are taken together. `part` fills the placeholder.
 pub fn name_in_set(template: &NameTemplate, part: &str, count: usize, id: u32) -> String {
-    format!("{}.of{count}-{id:08x}", template.fill(part))
+    let (name, hash) = (template.fill(part), hash_of(template));
+    format!("{name}.of{count}-{hash:08x}{id:08x}")
+}
+
+fn hash_of(template: &NameTemplate) -> u64 {
+    (u128::from_be_bytes(Md5::digest(template.to_string()).into()) >> 96) as u64
 }
 
 /// Whether the snapshot of this name and table is among those that `template` names.
 pub fn is_of_set(template: &NameTemplate, name: &str, table: &str) -> bool {
-    template
-        .part_of(unmarked(name).0)
-        .is_some_and(|part| table.contains(part))
+    let (name, mark) = unmarked(name);
+    mark.is_none_or(|(_, id)| id >> 32 == hash_of(template))
+        && (template.part_of(name)).is_some_and(|part| table.contains(part))
 }
 
-/// The id in a name that [`name_in_set`] gave.
-pub fn taking_of(name: &str) -> Option<u32> {
-    unmarked(name).1.map(|(_, id)| id)
+/// Whether [`name_in_set`] gave this name.
+pub fn is_marked(name: &str) -> bool {
+    unmarked(name).1.is_some()
 }
 
 /// A name without its mark, and the count and id of that.
-fn unmarked(name: &str) -> (&str, Option<(usize, u32)>) {
+fn unmarked(name: &str) -> (&str, Option<(usize, u64)>) {
     let marked = name.rsplit_once(".of").and_then(|(name, mark)| {
         let (count, id) = mark.split_once('-')?;
         Some((
             name,
-            Some((count.parse().ok()?, u32::from_str_radix(id, 16).ok()?)),
+            Some((count.parse().ok()?, u64::from_str_radix(id, 16).ok()?)),
         ))
     });
     marked.unwrap_or((name, None))

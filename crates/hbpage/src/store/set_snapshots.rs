@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hbpage_model::layout::NameTemplate;
 use hbpage_model::{Error, ErrorKind, Result};
-use hbpage_store::{is_of_set, name_in_set, taking_of};
+use hbpage_store::{is_marked, is_of_set, name_in_set};
 
 use super::Store;
 
@@ -53,15 +53,7 @@ impl Store {
     /// False if there were none. It spares those that were taken singly, which may only be named alike.
     pub(super) async fn drop_set(&self, names: &NameTemplate) -> Result<bool> {
         let mut snapshots = self.snapshots_in_set(names).await?;
-        snapshots.retain(|name| taking_of(name).is_some());
-        if let Some([one, other]) = snapshots
-            .windows(2)
-            .find(|it| taking_of(&it[0]) != taking_of(&it[1]))
-        {
-            return Err(Error::request(format!(
-                "{names} fits both {one} and {other}, which were not taken together; give a name that fits one set, or drop them one by one"
-            )));
-        }
+        snapshots.retain(|name| is_marked(name));
         for name in &snapshots {
             self.master()?.drop_snapshot(name).await?;
         }
