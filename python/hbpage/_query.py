@@ -184,7 +184,7 @@ class Query:
         flags = {"for_excel": for_excel, "force": force, "resume": resume}
         flags["take_snapshot"] = take_snapshot
         with _Reading(self) as read:
-            done = Export(**json.loads(read.export(os.fspath(path), texts | flags)))
+            done = Export(**json.loads(read.export(os.fspath(path), json.dumps(texts | flags))))
         if done.misfits:
             message = f"{done.misfits:,} rows do not fit the layout, first {done.first_misfit}"
             warnings.warn(message, HbpageWarning, 2)

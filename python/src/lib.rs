@@ -28,6 +28,12 @@ fn to_json(answer: &impl serde::Serialize) -> String {
     serde_json::to_string(answer).expect("answers have only strings for keys")
 }
 
+/// By way of a value, so that an error gives no place in text that the user never saw.
+fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> PyResult<T> {
+    let read = serde_json::from_str(text).and_then(serde_json::from_value);
+    read.map_err(|error| raise(hbpage::Error::request(error.to_string())))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use hbpage::{At, Error, Interface, PageRequest, Progress, SummaryRequest, export};
+use hbpage::binding::ExportChoices;
+use hbpage::{At, Interface, PageRequest, Progress, SummaryRequest};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 use serde_json::json;
@@ -11,7 +12,7 @@ use crate::arrow::Batches;
 use crate::rows::{Converter, Rows};
 use crate::runtime::{ProcessBound, wait};
 use crate::table::{Layout, Store};
-use crate::{raise, to_json};
+use crate::{from_json, raise, to_json};
 
 #[pyclass(frozen, module = "hbpage._native")]
 pub struct Query {
@@ -24,11 +25,8 @@ impl Query {
     /// `options` is the JSON of a `QueryOptions`.
     #[new]
     fn new(options: &str, misfit_columns: bool) -> PyResult<Self> {
-        // By way of a value, so that an error gives no place in text that the user never saw.
-        let options = serde_json::from_str(options).and_then(serde_json::from_value);
-        let options = options.map_err(|error| raise(Error::request(error.to_string())))?;
         Ok(Self {
-            query: hbpage::Query::with_options(options),
+            query: hbpage::Query::with_options(from_json(options)?),
             misfit_columns,
         })
     }
@@ -54,38 +52,6 @@ impl Reporter {
             progress: self.progress.clone(),
             report: self.report.as_ref().map(|report| report.clone_ref(py)),
         }
-    }
-}
-
-/// Those of `Query.export`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-struct ExportKeywords {
-    format: Option<String>,
-    compress: Option<String>,
-    escape: Option<char>,
-    for_excel: bool,
-    force: bool,
-    resume: bool,
-    take_snapshot: bool,
-    partition_by: Vec<String>,
-}
-
-impl ExportKeywords {
-    fn options(self) -> hbpage::Result<export::Options> {
-        let mut options = export::Options::new().for_excel(self.for_excel);
-        if let Some(format) = self.format {
-            options = options.format(format.parse()?);
-        }
-        if let Some(compression) = self.compress {
-            options = options.compression(compression.parse()?);
-        }
-        options = (self.escape.into_iter()).fold(options, export::Options::escape);
-        options = (self.partition_by.into_iter()).fold(options, export::Options::partition_by);
-        Ok(options
-            .take_snapshot(self.take_snapshot)
-            .force(self.force)
-            .resume(self.resume))
     }
 }
 
@@ -198,8 +164,10 @@ impl Read {
         Ok(parts.iter().map(ToString::to_string).collect())
     }
 
-    fn export(&self, py: Python<'_>, path: PathBuf, keywords: ExportKeywords) -> PyResult<String> {
-        let options = keywords.options().map_err(raise)?;
+    fn export(&self, py: Python<'_>, path: PathBuf, choices: &str) -> PyResult<String> {
+        let options = from_json::<ExportChoices>(choices)?
+            .options()
+            .map_err(raise)?;
         let (query, options) = (self.of_rows(), options.misfit_columns(self.misfit_columns));
         let diff = self.diff()?;
         let done = match &diff {

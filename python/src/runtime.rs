@@ -1,16 +1,11 @@
 //! Runs futures for Python: without the GIL, until Ctrl-C, and afresh in a child after `fork`.
 
-use std::sync::{Arc, Mutex, PoisonError};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, PoisonError};
 
+use hbpage::binding;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use tokio::runtime::Runtime;
-
-/// How often a waiting call looks for signals, and reports its progress.
-const TICK: Duration = Duration::from_millis(100);
 
 /// The runtime, and the process that has its threads. It is locked only under the GIL, so never
 /// during a `fork`.
@@ -22,13 +17,7 @@ fn runtime(_: Python<'_>) -> PyResult<&'static Runtime> {
     if let Some((_, runtime)) = current.filter(|(owner, _)| *owner == process) {
         return Ok(runtime);
     }
-    let runtime = &*Box::leak(Box::new(Runtime::new()?));
-    // Tokio wakes a thread to learn of a timer that is its earliest, as each call's timeout would be.
-    runtime.spawn(async {
-        loop {
-            tokio::time::sleep(Duration::from_secs(2)).await;
-        }
-    });
+    let runtime = &*Box::leak(Box::new(binding::runtime().map_err(crate::raise)?));
     *current = Some((process, runtime));
     Ok(runtime)
 }
@@ -41,34 +30,13 @@ pub fn wait<T: Send>(
     tick: impl Fn(Python<'_>) -> PyResult<()>,
 ) -> PyResult<T> {
     let _context = runtime(py)?.enter();
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
     let mut work = Box::pin(work);
     loop {
         py.check_signals()?;
-        // With Tokio's `timeout`, each call would wake one more thread.
-        let due = Instant::now() + TICK;
-        let step = py.detach(|| {
-            loop {
-                match work.as_mut().poll(&mut Context::from_waker(&waker)) {
-                    Poll::Ready(outcome) => return Some(outcome),
-                    Poll::Pending => {
-                        thread::park_timeout(due.checked_duration_since(Instant::now())?)
-                    }
-                }
-            }
-        });
-        match step {
+        match py.detach(|| binding::run_a_while(work.as_mut())) {
             Some(outcome) => return outcome.map_err(crate::raise),
             None => tick(py)?,
         }
-    }
-}
-
-struct Unpark(Thread);
-
-impl Wake for Unpark {
-    fn wake(self: Arc<Self>) {
-        self.0.unpark();
     }
 }
 

@@ -73,6 +73,8 @@ struct Details {
     /// The message with its placeholders for options.
     template: String,
     place: Option<(String, Range<usize>)>,
+    reason: Option<&'static str>,
+    parts: Vec<(&'static str, String)>,
     io_kind: Option<std::io::ErrorKind>,
     source: Option<Box<dyn std::error::Error + Send + Sync>>,
 }
@@ -87,6 +89,8 @@ impl Error {
             message: Interface::Rust.word(&template),
             template,
             place: None,
+            reason: None,
+            parts: Vec::new(),
             io_kind: None,
             source: None,
         }))
@@ -120,6 +124,27 @@ impl Error {
     #[doc(hidden)]
     pub fn at(mut self, condition: &str, span: Range<usize>) -> Self {
         self.0.place = Some((condition.to_owned(), span));
+        self
+    }
+
+    /// Gives the error a [reason](Self::reason).
+    #[doc(hidden)]
+    pub fn because(mut self, reason: &'static str) -> Self {
+        self.0.reason = Some(reason);
+        self
+    }
+
+    /// Adds one of the reason's [parts](Self::parts).
+    #[doc(hidden)]
+    pub fn with(mut self, name: &'static str, part: impl fmt::Display) -> Self {
+        self.0.parts.push((name, format!("{part:.200}")));
+        self
+    }
+
+    /// Puts words before the message.
+    pub(crate) fn after(mut self, words: &str) -> Self {
+        self.0.message.insert_str(0, &Interface::Rust.word(words));
+        self.0.template.insert_str(0, words);
         self
     }
 
@@ -158,6 +183,8 @@ impl Error {
             message: interface.word(self.template()),
             template: self.0.template.clone(),
             place: self.0.place.clone(),
+            reason: self.0.reason,
+            parts: self.0.parts.clone(),
             io_kind: self.0.io_kind,
             source: None,
         }))
@@ -179,6 +206,16 @@ impl Error {
             .place
             .as_ref()
             .map(|(text, span)| (text.as_str(), span.clone()))
+    }
+
+    /// A stable name for a mistake in a query, such as `bad_value`, for a program with its own words.
+    pub fn reason(&self) -> Option<&'static str> {
+        self.0.reason
+    }
+
+    /// What the [reason](Self::reason) is about, such as a `field` and a `value`.
+    pub fn parts(&self) -> &[(&'static str, String)] {
+        &self.0.parts
     }
 
     /// The operating system's reason for an [`ErrorKind::Io`], such as a closed pipe.

@@ -15,6 +15,8 @@ pub enum Interface {
     Python,
     /// Options are parameters.
     Http,
+    /// Options are methods, in camel case.
+    Java,
 }
 
 impl Interface {
@@ -40,6 +42,16 @@ impl Interface {
             (Self::Python, "stream") => "`to_batches`",
             (Self::Python, "from") => "`start`",
             (Self::Python, "to") => "`end`",
+            (Self::Java, "stream") => "an `OutputStream`",
+            (Self::Java, _) => {
+                let mut words = option.split('_');
+                let first = words.next().unwrap_or_default();
+                let capitalized = |word: &str| {
+                    let (initial, rest) = word.split_at(word.len().min(1));
+                    initial.to_ascii_uppercase() + rest
+                };
+                return format!("`{first}{}`", String::from_iter(words.map(capitalized)));
+            }
             _ => return format!("`{option}`"),
         };
         exception.to_owned()
@@ -82,6 +94,7 @@ fn each_interface_names_options_its_own_way_and_other_text_stays() {
         let expected = format!("{from}{others}{quote} or <option:max_rate");
         assert_eq!(interface.word(message), expected);
     }
+    assert_eq!(Interface::Java.word("<option:all_keys>"), "`allKeys`");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Who may ask: the bearer token, and on loopback the `Host` header.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, HOST};
@@ -9,11 +10,11 @@ use sha2::{Digest, Sha256};
 
 use crate::problem::{Code, Problem};
 use crate::route::Route;
-use crate::{Settings, StartError};
+use crate::{Settings, StartError, Token};
 
 pub(crate) struct Access {
     /// Digests are compared, so the time that takes tells nothing of the token.
-    token_digest: Option<[u8; 32]>,
+    tokens: Vec<([u8; 32], Option<Arc<str>>)>,
     metrics_token_digest: Option<[u8; 32]>,
     /// Present on loopback, where a web site could otherwise point its own name at us.
     allowed_hosts: Option<Vec<String>>,
@@ -22,15 +23,20 @@ pub(crate) struct Access {
 impl Access {
     pub(crate) fn new(settings: &Settings) -> Result<Self, StartError> {
         let on_loopback = is_loopback(settings.listen.ip());
-        if settings.token.is_none() && !on_loopback {
+        if settings.tokens.is_empty() && !on_loopback {
             return Err(StartError::Settings(format!(
                 "{} can be reached from other machines, so it needs a bearer token: \
                  set HBPAGE_TOKEN or pass --token-file",
                 settings.listen
             )));
         }
+        let known = |token: &Token| Ok((digest(&token.secret)?, token.name.clone()));
         Ok(Self {
-            token_digest: settings.token.as_deref().map(digest).transpose()?,
+            tokens: settings
+                .tokens
+                .iter()
+                .map(known)
+                .collect::<Result<_, _>>()?,
             metrics_token_digest: settings.metrics_token.as_deref().map(digest).transpose()?,
             allowed_hosts: on_loopback.then(|| settings.allowed_hosts.clone()),
         })
@@ -41,19 +47,28 @@ impl Access {
             && presented_digest(headers) == self.metrics_token_digest
     }
 
-    pub(crate) fn check(&self, route: Route, headers: &HeaderMap) -> Result<(), Problem> {
+    /// Gives the name of the caller's token, if it has one.
+    pub(crate) fn check(
+        &self,
+        route: Route,
+        headers: &HeaderMap,
+    ) -> Result<Option<Arc<str>>, Problem> {
         if let Some(allowed) = &self.allowed_hosts {
             check_host(allowed, headers)?;
         }
-        match self.token_digest {
-            _ if route == Route::Metrics && self.is_scraper(headers) => Ok(()),
-            Some(digest) if !route.is_public() && presented_digest(headers) != Some(digest) => {
-                Err(Problem::new(
-                    Code::Unauthorized,
-                    "send this server's token as `Authorization: Bearer TOKEN`",
-                ))
-            }
-            _ => Ok(()),
+        if self.tokens.is_empty()
+            || route.is_public()
+            || route == Route::Metrics && self.is_scraper(headers)
+        {
+            return Ok(None);
+        }
+        let presented = presented_digest(headers);
+        match self.tokens.iter().find(|it| Some(it.0) == presented) {
+            Some((_, name)) => Ok(name.clone()),
+            None => Err(Problem::new(
+                Code::Unauthorized,
+                "send this server's token as `Authorization: Bearer TOKEN`",
+            )),
         }
     }
 }
@@ -105,7 +120,7 @@ mod tests {
     fn access(listen: &str, token: Option<&str>) -> Result<Access, StartError> {
         Access::new(&Settings {
             listen: listen.parse().unwrap(),
-            token: token.map(String::from),
+            tokens: Vec::from_iter(token.map(Token::new)),
             ..Settings::default()
         })
     }

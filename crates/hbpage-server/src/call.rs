@@ -19,11 +19,13 @@ use crate::route::Route;
 
 const LARGEST_BODY: usize = 1 << 20;
 pub(crate) const JSON: &str = "application/json";
-pub(crate) const FORM: &str = "application/x-www-form-urlencoded";
+const FORM: &str = "application/x-www-form-urlencoded";
 
 pub(crate) struct Call {
     pub(crate) app: Arc<App>,
     pub(crate) table: Table,
+    /// Its name in the API.
+    pub(crate) name: String,
     pub(crate) parameters: Parameters,
     pub(crate) query: Query,
     pub(crate) share: Share,
@@ -37,7 +39,7 @@ impl FromRequest<Arc<App>> for Call {
         let scope = app.scope.as_ref();
         let rules = scope.map(|scope| scope.equalities(&parts.headers));
         let rules = rules.transpose()?.unwrap_or_default();
-        let table = app.table(&Route::table_of(parts.uri.path()))?;
+        let served = app.table(&Route::table_of(parts.uri.path()))?;
         let route = Route::of(parts.uri.path());
         let mut parameters = Parameters::new(route);
         parameters.add_encoded(parts.uri.query().unwrap_or_default().as_bytes())?;
@@ -50,23 +52,25 @@ impl FromRequest<Arc<App>> for Call {
         if gathers_rows || route == Route::Count {
             options.budget = options.budget.or(Some(app.settings.budget));
         }
+        options.budget = (options.budget).map(|asked| asked.min(app.settings.max_budget));
         let mut query = Query::with_options(options);
         for (field, value) in rules {
             query = query.scope(field, value);
         }
-        let share = app.memory.allowance.share();
+        let share = app.shared.memory.allowance.share();
         let progress: Progress = parts.extensions.remove().unwrap_or_default();
         let query = query.progress(match gathers_rows {
             true => progress.within(share.clone()),
             false => progress,
         });
-        let (table, snapshot) = app.latest(table).await?;
+        let (table, snapshot) = app.latest(&served.table).await?;
         if let Some((slot, snapshot)) = parts.extensions.get::<SnapshotTime>().zip(snapshot) {
             slot.get_or_init(|| snapshot.created);
         }
         Ok(Self {
             app: app.clone(),
             table,
+            name: served.name.clone(),
             query,
             parameters,
             share,
@@ -83,7 +87,7 @@ impl Call {
 
     /// Waits for a slot, and holds the query to its share of parallel reads.
     pub(crate) async fn admit(&mut self, work: Work) -> Result<Slot, Problem> {
-        let slot = self.app.admission.admit(work).await?;
+        let slot = self.app.shared.admission.admit(work).await?;
         let limit = slot.jobs.unwrap_or(self.app.settings.jobs);
         self.query.jobs = self.query.jobs.map(|asked| limit.min(asked)).or(slot.jobs);
         Ok(slot)
@@ -103,6 +107,7 @@ async fn add_body(
 ) -> Result<(), Problem> {
     let length = body.size_hint().upper().unwrap_or(u64::MAX);
     let _held = app
+        .shared
         .memory
         .hold_body(length.min(LARGEST_BODY as u64) as u32)
         .await?;

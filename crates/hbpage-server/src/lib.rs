@@ -7,7 +7,7 @@
 //! # async fn serve() -> Result<(), Box<dyn std::error::Error>> {
 //! let store = Store::open("hbase+zk://localhost:2181/hbase")?;
 //! let orders = store.table(Layout::load("layouts/orders.toml")?);
-//! let server = Server::bind(store, vec![orders], Settings::default()).await?;
+//! let server = Server::bind(store, vec![orders.into()], Settings::default()).await?;
 //! let stop = async { tokio::signal::ctrl_c().await.unwrap_or_default() };
 //! server.run(std::io::stderr(), stop).await;
 //! # Ok(()) }
@@ -28,9 +28,12 @@ mod problem;
 mod route;
 mod routes;
 mod scope;
+mod seal;
 mod server;
 mod settings;
 mod socket;
+mod token;
 
-pub use server::Server;
-pub use settings::{Settings, StartError};
+pub use server::{Reloader, Server};
+pub use settings::{Served, Settings, StartError};
+pub use token::Token;

@@ -22,8 +22,16 @@ const SECONDS: [f64; 13] = [
 type Label = [(&'static str, &'static str); 1];
 
 #[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
+struct Target {
+    route: &'static str,
+    /// Empty unless the route is on a table that is served.
+    table: String,
+}
+
+#[derive(Clone, Debug, Hash, PartialEq, Eq, EncodeLabelSet)]
 struct Outcome {
     route: &'static str,
+    table: String,
     status: u16,
 }
 
@@ -44,7 +52,7 @@ struct LiveReason {
 pub(crate) struct Metrics {
     registry: Registry,
     requests: Family<Outcome, Counter>,
-    seconds: Family<Label, Histogram, fn() -> Histogram>,
+    seconds: Family<Target, Histogram, fn() -> Histogram>,
     running: Family<Label, Gauge>,
     index_lag: Family<IndexName, Gauge<f64, AtomicU64>>,
     index_ready: Family<IndexName, Gauge>,
@@ -153,13 +161,24 @@ impl Metrics {
         }
     }
 
-    pub(crate) fn record(&self, route: Route, status: u16, took: Duration, stats: &Stats) {
+    pub(crate) fn record(
+        &self,
+        route: Route,
+        table: &str,
+        status: u16,
+        took: Duration,
+        stats: &Stats,
+    ) {
         let route = route.name();
-        self.requests
-            .get_or_create(&Outcome { route, status })
-            .inc();
+        let outcome = Outcome {
+            route,
+            table: table.into(),
+            status,
+        };
+        self.requests.get_or_create(&outcome).inc();
+        let table = outcome.table;
         self.seconds
-            .get_or_create(&[("route", route)])
+            .get_or_create(&Target { route, table })
             .observe(took.as_secs_f64());
         self.store_calls.inc_by(stats.calls);
         self.rows_scanned.inc_by(stats.rows_scanned);

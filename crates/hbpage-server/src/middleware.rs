@@ -8,34 +8,35 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, ready};
 use std::time::{Duration, Instant};
 
-use axum::Router;
 use axum::body::{Body, HttpBody};
 use axum::extract::FromRequest;
 use axum::http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, Method, Request, Uri};
+use axum::http::{HeaderName, HeaderValue, Method, Request, Uri};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use hbpage::{Interface, Progress};
 use hyper::body::Incoming;
 use tower_service::Service;
 
-use crate::app::App;
 use crate::call::Call;
 use crate::log::Log;
 use crate::problem::Problem;
 use crate::route::Route;
 use crate::routes;
+use crate::server::{Reloader, Site};
 
 /// nginx's status for a request that ended before its answer did.
 const HUNG_UP: u16 = 499;
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+/// The log has this many bytes of a path or a request's id.
+const LOGGED_BYTES: usize = 200;
 
 /// Where a handler notes when the snapshot that it reads was taken, for the answer's header.
 pub(crate) type SnapshotTime = Arc<std::sync::OnceLock<jiff::Timestamp>>;
 
 /// One client's connection.
 pub(crate) struct Connection {
-    pub(crate) app: Arc<App>,
-    pub(crate) router: Router,
+    pub(crate) sites: Reloader,
     pub(crate) log: Log,
     pub(crate) address: IpAddr,
     /// Tells the socket whether the latest answer is streamed.
@@ -46,6 +47,10 @@ pub(crate) struct Connection {
 /// is reported even when its client hangs up.
 struct Record {
     connection: Arc<Connection>,
+    site: Arc<Site>,
+    id: Option<HeaderValue>,
+    /// The name of its token.
+    caller: Option<Arc<str>>,
     method: Method,
     uri: Uri,
     route: Route,
@@ -61,7 +66,10 @@ pub(crate) async fn answer(
     mut request: Request<Incoming>,
 ) -> Response {
     let mut record = Record {
+        site: connection.sites.current(),
         connection,
+        id: request.headers().get(REQUEST_ID).cloned(),
+        caller: None,
         method: request.method().clone(),
         uri: request.uri().clone(),
         route: Route::of(request.uri().path()),
@@ -71,18 +79,19 @@ pub(crate) async fn answer(
         problem: None,
         stream_error: None,
     };
-    let snapshot_time = (record.connection.app.shows_snapshots).then(SnapshotTime::default);
+    let snapshot_time = (record.site.app.shows_snapshots).then(SnapshotTime::default);
     if let Some(slot) = &snapshot_time {
         request.extensions_mut().insert(slot.clone());
     }
     let mut response = match record
-        .connection
+        .site
         .app
         .access
         .check(record.route, request.headers())
     {
         Err(problem) => problem.into_response(),
-        Ok(()) => {
+        Ok(caller) => {
+            record.caller = caller;
             request.extensions_mut().insert(record.progress.clone());
             record.dispatch(request.map(Body::new)).await
         }
@@ -90,6 +99,7 @@ pub(crate) async fn answer(
     let headers = response.headers_mut();
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
     headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.extend(record.id.clone().map(|id| (REQUEST_ID, id)));
     if let Some(time) = snapshot_time.and_then(|slot| slot.get()?.to_string().parse().ok()) {
         headers.insert("snapshot-created", time);
     }
@@ -108,12 +118,12 @@ impl Record {
     async fn dispatch(&self, request: Request<Body>) -> Response {
         // Most requests are pages, and the router would add several allocations and copies to each.
         if self.route == Route::Page && matches!(self.method, Method::GET | Method::POST) {
-            return match Call::from_request(request, &self.connection.app).await {
+            return match Call::from_request(request, &self.site.app).await {
                 Ok(call) => routes::page(self.uri.clone(), call).await.into_response(),
                 Err(problem) => problem.into_response(),
             };
         }
-        let Ok(response) = self.connection.router.clone().call(request).await;
+        let Ok(response) = self.site.router.clone().call(request).await;
         response
     }
 
@@ -145,11 +155,18 @@ impl Record {
             jiff::Timestamp::now(),
             self.connection.address,
             self.method,
-            &path[..path.floor_char_boundary(200)],
+            &path[..path.floor_char_boundary(LOGGED_BYTES)],
             self.status,
             tenths / 10,
             tenths % 10,
         )?;
+        if let Some(caller) = &self.caller {
+            write!(line, " caller={caller}")?;
+        }
+        if let Some(id) = &self.id {
+            let id = String::from_utf8_lossy(&id.as_bytes()[..id.len().min(LOGGED_BYTES)]);
+            write!(line, " request_id={id:?}")?;
+        }
         if let Some(problem) = &self.problem {
             write!(line, " code={}", serde_json::json!(problem.code))?;
         }
@@ -166,8 +183,13 @@ impl Record {
 impl Drop for Record {
     fn drop(&mut self) {
         let (took, stats) = (self.began.elapsed(), self.progress.stats());
-        let metrics = &self.connection.app.metrics;
-        metrics.record(self.route, self.status, took, &stats);
+        let (app, path) = (&self.site.app, self.uri.path());
+        let served = app.served(&Route::table_of(path));
+        let table = served
+            .filter(|_| self.route.is_on_table())
+            .map_or("", |it| &it.name);
+        let metrics = &app.shared.metrics;
+        metrics.record(self.route, table, self.status, took, &stats);
         if self.stream_error.is_some() {
             metrics.broken_exports.inc();
         }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use utoipa::OpenApi;
 
 use crate::app::App;
-use crate::call::{FORM, JSON};
+use crate::call::JSON;
 use crate::parameters::Parameter;
 use crate::problem::{self, Problem};
 use crate::route::Route;
@@ -30,7 +30,7 @@ pub(crate) fn document(declared: utoipa::openapi::OpenApi, app: &App) -> Value {
             complete(operation, route, method == "post", app);
         }
     }
-    if app.settings.token.is_some() {
+    if !app.settings.tokens.is_empty() {
         document["components"]["securitySchemes"] =
             json!({"token": {"type": "http", "scheme": "bearer"}});
     }
@@ -79,10 +79,9 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
         ]);
         operation["operationId"] = format!("{}_by_post", route.name()).into();
         let required = Parameter::all_of(route).any(|p| p.is_required());
-        operation["requestBody"] = json!({"required": required, "content": {
-            JSON: {"schema": body_schema(route, true)},
-            FORM: {"schema": body_schema(route, false)},
-        }});
+        // A form is taken too, but generated clients cannot have two kinds of body.
+        let content = json!({JSON: {"schema": body_schema(route)}});
+        operation["requestBody"] = json!({"required": required, "content": content});
     } else {
         parameters.extend(Parameter::all_of(route).map(|parameter| {
             let mut described = json!({
@@ -109,12 +108,13 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
                 "HTTP/1.0 could not tell a broken export from a whole one.",
             ));
             for format in Format::ALL {
-                operation["responses"]["200"]["content"][format.media_type()] = json!({});
+                operation["responses"]["200"]["content"][format.media_type()] =
+                    json!({"schema": {"type": "string", "format": "binary"}});
             }
         }
         _ => {}
     }
-    if app.settings.token.is_some() && !route.is_public() {
+    if !app.settings.tokens.is_empty() && !route.is_public() {
         failures.push(("401", "The bearer token is missing or wrong."));
         operation["security"] = json!([{"token": []}]);
     }
@@ -126,24 +126,12 @@ fn complete(operation: &mut Value, route: Route, posted: bool, app: &App) {
     }
 }
 
-fn body_schema(route: Route, is_json: bool) -> Value {
+/// Each member has one shape, which gives generated clients a plain type. The server takes more.
+fn body_schema(route: Route) -> Value {
     let property = |parameter: Parameter| {
-        let plain = schema(&parameter);
         let mut schema = match parameter.form {
-            Form::Equalities if is_json => {
-                let one = json!({"type": ["string", "integer", "boolean"]});
-                let any_of = json!({"type": "array", "items": one, "maxItems": 10_000});
-                let value = json!({"oneOf": [one, any_of, {"type": "null"}]});
-                json!({"oneOf": [{"type": "object", "additionalProperties": value}, plain]})
-            }
-            Form::List if is_json => json!({"oneOf": [{"type": "string"}, plain]}),
-            _ if is_json && parameter.name == "page" => {
-                json!({"oneOf": [{"type": "integer", "minimum": 1}, plain]})
-            }
-            Form::Flag | Form::Switch if !is_json => {
-                json!({"anyOf": [plain, {"enum": [0, 1, "0", "1", "", "True", "False"]}]})
-            }
-            _ => plain,
+            Form::Equalities => json!({"type": "object", "additionalProperties": {}}),
+            _ => schema(&parameter),
         };
         schema["description"] = description(&parameter).into();
         (parameter.name.to_owned(), schema)
@@ -160,7 +148,7 @@ fn body_schema(route: Route, is_json: bool) -> Value {
 fn description(parameter: &Parameter) -> String {
     let more = match parameter.form {
         Form::Equalities => {
-            " In JSON it may be an object, where a list means any of its values and null means `is null`."
+            " In JSON it is an object, where a list means any of its values and null means `is null`."
         }
         Form::Time => " Empty means none.",
         _ => "",

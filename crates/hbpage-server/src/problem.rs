@@ -1,5 +1,7 @@
 //! Errors as RFC 9457 problem objects.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
@@ -70,7 +72,15 @@ pub(crate) struct Problem {
     detail: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(nullable = false)]
-    place: Option<Place>,
+    place: Option<Box<Place>>,
+    /// For a mistake in a query, a stable name for it, such as `bad_value`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(nullable = false)]
+    reason: Option<&'static str>,
+    /// What the reason is about, such as a `field` and a `value`. `option` is the parameter at fault.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[schema(required = false, value_type = BTreeMap<String, String>)]
+    parts: BTreeMap<&'static str, String>,
     /// What the log says and the caller is not told.
     #[serde(skip)]
     withheld: Option<String>,
@@ -92,6 +102,8 @@ impl Problem {
             code,
             detail: detail.into(),
             place: None,
+            reason: None,
+            parts: BTreeMap::new(),
             withheld: None,
         }
     }
@@ -135,11 +147,11 @@ impl From<hbpage::Error> for Problem {
         };
         let place = error.place().map(|(condition, span)| {
             let characters = |end| condition.char_indices().take_while(|c| c.0 < end).count();
-            Place {
+            Box::new(Place {
                 condition: condition.to_owned(),
                 start: characters(span.start),
                 end: characters(span.end),
-            }
+            })
         });
         // Only the operator, who has the command line, can mend a failure of the server's.
         let reader = match code.status().is_server_error() {
@@ -148,6 +160,8 @@ impl From<hbpage::Error> for Problem {
         };
         Self {
             place,
+            reason: error.reason(),
+            parts: error.parts().iter().cloned().collect(),
             ..Self::new(code, error.worded_for(reader).message())
         }
     }

@@ -4,12 +4,13 @@ use std::convert::Infallible;
 use std::io::Write;
 use std::net::SocketAddr;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use axum::Router;
 use futures_util::FutureExt;
-use hbpage::{Store, Table};
+use hbpage::Store;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -17,10 +18,10 @@ use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::app::App;
+use crate::app::{App, Shared};
 use crate::middleware::{self, Connection};
 use crate::socket::Socket;
-use crate::{Settings, StartError, log, routes};
+use crate::{Served, Settings, StartError, Token, log, routes};
 
 /// Longer than the minute for which load balancers usually keep an idle connection.
 const IDLE: Duration = Duration::from_secs(75);
@@ -30,26 +31,73 @@ const AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 pub struct Server {
     listener: TcpListener,
     address: SocketAddr,
-    app: Arc<App>,
+    sites: Reloader,
+}
+
+/// Changes the tables and tokens of a [`Server`] while it runs.
+#[derive(Clone)]
+pub struct Reloader(Arc<RwLock<Arc<Site>>>);
+
+/// What is served from one reload to the next.
+pub(crate) struct Site {
+    pub(crate) app: Arc<App>,
+    pub(crate) router: Router,
+}
+
+impl Site {
+    fn new(
+        shared: Arc<Shared>,
+        tables: Vec<Served>,
+        settings: Settings,
+    ) -> Result<Arc<Self>, StartError> {
+        let app = Arc::new(App::new(shared, tables, settings)?);
+        let router = routes::router(&app);
+        Ok(Arc::new(Self { app, router }))
+    }
+}
+
+impl Reloader {
+    /// Later requests get these, on open connections too. After an error nothing has changed.
+    pub fn reload(&self, tables: Vec<Served>, tokens: Vec<Token>) -> Result<(), StartError> {
+        let App {
+            shared, settings, ..
+        } = &*self.current().app;
+        let settings = Settings {
+            tokens,
+            ..settings.clone()
+        };
+        let site = Site::new(shared.clone(), tables, settings)?;
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = site;
+        Ok(())
+    }
+
+    pub(crate) fn current(&self) -> Arc<Site> {
+        (self.0.read().unwrap_or_else(PoisonError::into_inner)).clone()
+    }
 }
 
 impl Server {
     /// Checks the settings against the tables, and starts to listen. `/healthz` watches `store`.
     pub async fn bind(
         store: Store,
-        tables: Vec<Table>,
+        tables: Vec<Served>,
         settings: Settings,
     ) -> Result<Self, StartError> {
         let wanted = settings.listen;
-        let app = Arc::new(App::new(store, tables, settings)?);
+        let site = Site::new(Arc::new(Shared::new(store, &settings)), tables, settings)?;
         let failed = |cause| StartError::Listen(wanted, cause);
         let listener = TcpListener::bind(wanted).await.map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         Ok(Self {
             listener,
             address,
-            app,
+            sites: Reloader(Arc::new(RwLock::new(site))),
         })
+    }
+
+    /// A handle for use while the server runs.
+    pub fn reloader(&self) -> Reloader {
+        self.sites.clone()
     }
 
     /// The address listened on, with the port that was chosen if 0 was asked for.
@@ -61,9 +109,15 @@ impl Server {
     ///
     /// Running requests then have [`Settings::grace`] to finish, after which they are cut off.
     pub async fn run(self, log: impl Write + Send + 'static, stop: impl Future<Output = ()>) {
-        let Self { listener, app, .. } = self;
+        let Self {
+            listener, sites, ..
+        } = self;
+        let Settings {
+            client_timeout,
+            grace,
+            ..
+        } = sites.current().app.settings;
         let (log, log_writer) = log::start(log);
-        let router = routes::router(&app);
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(IDLE);
         let graceful = GracefulShutdown::new();
@@ -88,10 +142,9 @@ impl Server {
                 }
             };
             let is_streaming = Arc::new(AtomicBool::new(false));
-            let socket = Socket::new(socket, app.settings.client_timeout, is_streaming.clone());
+            let socket = Socket::new(socket, client_timeout, is_streaming.clone());
             let connection = Arc::new(Connection {
-                app: app.clone(),
-                router: router.clone(),
+                sites: sites.clone(),
                 log: log.clone(),
                 address: peer.ip(),
                 is_streaming,
@@ -103,7 +156,7 @@ impl Server {
             connections.spawn(graceful.watch(http.serve_connection(TokioIo::new(socket), service)));
         }
         drop(listener);
-        let _ = tokio::time::timeout(app.settings.grace, graceful.shutdown()).await;
+        let _ = tokio::time::timeout(grace, graceful.shutdown()).await;
         connections.shutdown().await;
         drop(log);
         log_writer.finish().await;

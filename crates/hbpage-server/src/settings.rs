@@ -3,14 +3,35 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
+use hbpage::Table;
+
+use crate::Token;
+
+/// A table, and its name in the API.
+#[derive(Clone)]
+pub struct Served {
+    /// What stands for `{table}` in a route.
+    pub name: String,
+    /// The table that it names.
+    pub table: Table,
+}
+
+/// The table under its own name.
+impl From<Table> for Served {
+    fn from(table: Table) -> Self {
+        let name = table.layout().name().into();
+        Self { name, table }
+    }
+}
+
 /// How a [`Server`](crate::Server) behaves. Start from the default, and change fields.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Settings {
-    /// Where to listen. Any address but loopback needs a `token`.
+    /// Where to listen. Any address but loopback needs a token.
     pub listen: SocketAddr,
-    /// The bearer token that requests must carry.
-    pub token: Option<String>,
+    /// The bearer tokens, of which a request must carry one.
+    pub tokens: Vec<Token>,
     /// A bearer token that opens `/metrics` and nothing else. Under a `scope`, only it does.
     pub metrics_token: Option<String>,
     /// `Host` names to accept on loopback, besides `localhost` and loopback addresses.
@@ -19,6 +40,8 @@ pub struct Settings {
     pub scope: Vec<(String, String)>,
     /// The budget of a page or count that names none.
     pub budget: Duration,
+    /// The longest budget that a request gets, whatever it asks for.
+    pub max_budget: Duration,
     /// The `max_age` of a request that names none.
     pub max_age: Option<Duration>,
     /// Parallel reads, shared out among the counts and exports that are running.
@@ -42,11 +65,12 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 8080).into(),
-            token: None,
+            tokens: Vec::new(),
             metrics_token: None,
             allowed_hosts: Vec::new(),
             scope: Vec::new(),
             budget: Duration::from_secs(10),
+            max_budget: Duration::from_secs(300),
             max_age: None,
             jobs: 8,
             max_pages: 256,
@@ -59,7 +83,7 @@ impl Default for Settings {
     }
 }
 
-/// Why a server did not start.
+/// Why a server did not start, or did not reload.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StartError {

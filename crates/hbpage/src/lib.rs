@@ -32,6 +32,8 @@
 //! | `snapshots`, `hdfs`, `s3` | snapshots: on a local disk, and in HDFS or S3 |
 //! | `tls` | TLS to the cluster |
 
+#[doc(hidden)]
+pub mod binding;
 pub mod blocking;
 mod store;
 mod table;

@@ -193,8 +193,12 @@ impl Table {
             let (query, progress) = (query.clone(), crate::Progress::default());
             let query = query.budget(patience).progress(progress.clone());
             match self.stored.pager(&query)?.live_regions().await {
-                Ok(live) if live.is_empty() => explanation.warnings.extend(progress.warnings()),
-                Ok(live) => explanation.live = live,
+                Ok((live, passed_over)) => {
+                    if live.is_empty() {
+                        explanation.warnings.extend(progress.warnings());
+                    }
+                    (explanation.live, explanation.index_passed_over) = (live, passed_over);
+                }
                 Err(error) => explanation.note_unasked(&error),
             }
         }

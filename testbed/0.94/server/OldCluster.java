@@ -14,7 +14,9 @@ import org.apache.hadoop.hbase.regionserver.RegionScanner;
 import org.apache.zookeeper.server.NIOServerCnxnFactory;
 import org.apache.zookeeper.server.ZooKeeperServer;
 
-/** Runs a whole HBase 0.94 on loopback, and answers the calls that tests make of Control and Node. */
+/**
+ * Runs a whole HBase 0.94 on loopback, and answers the calls that tests make of Control and Node.
+ */
 public final class OldCluster {
   private OldCluster() {}
 

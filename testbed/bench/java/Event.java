@@ -20,6 +20,7 @@ record Event(
     String status) {
   static final byte[] FAMILY = Bytes.toBytes("d");
   static final String CSV_HEADER = "user,at,id,amount,kind,note,points,status\n";
+
   /** Where the time begins in a key without salt. */
   static final int TIME_OFFSET = 8;
 
@@ -103,8 +104,22 @@ record Event(
 
   void writeCsv(Writer out) throws IOException {
     out.write(
-        quoted(user) + "," + Instant.ofEpochMilli(millis) + "," + id + "," + amount + ","
-            + quoted(kind) + "," + quoted(note) + "," + points + "," + quoted(status) + "\n");
+        quoted(user)
+            + ","
+            + Instant.ofEpochMilli(millis)
+            + ","
+            + id
+            + ","
+            + amount
+            + ","
+            + quoted(kind)
+            + ","
+            + quoted(note)
+            + ","
+            + points
+            + ","
+            + quoted(status)
+            + "\n");
   }
 
   private byte[][] values() {

@@ -1,13 +1,9 @@
-import java.io.BufferedReader;
-import java.io.InputStreamReader;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.Executors;
-import java.util.function.ToLongFunction;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.hbase.HBaseConfiguration;
 import org.apache.hadoop.hbase.client.Admin;
@@ -15,10 +11,7 @@ import org.apache.hadoop.hbase.client.Connection;
 import org.apache.hadoop.hbase.client.ConnectionFactory;
 import org.apache.hadoop.hbase.client.Result;
 
-/**
- * Does the work that the harness names, one tab-separated line at a time, and replies with a line
- * of its own: nanoseconds, nanoseconds of CPU, and the answer (a count, or a checksum of rows).
- */
+/** Does the work that the harness names, with Apache's client and Phoenix's. */
 public final class Peer {
   private final String zooKeeperPort;
   private final Connection connection;
@@ -46,31 +39,12 @@ public final class Peer {
   }
 
   public static void main(String[] args) {
-    int status = 0;
-    try {
-      Peer peer = new Peer(args[0]);
-      BufferedReader in =
-          new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
-      for (String line = in.readLine(); line != null; line = in.readLine()) {
-        try {
-          System.out.println(peer.answer(line.split("\t")));
-        } catch (Exception | LinkageError failure) {
-          // The work that follows may still succeed.
-          failure.printStackTrace();
-          System.out.println("failed");
-        }
-      }
-    } catch (Exception failure) {
-      failure.printStackTrace();
-      status = 1;
-    }
-    // An orderly close would only add to the time of a whole process.
-    Runtime.getRuntime().halt(status);
+    Lines.serve(() -> new Peer(args[0])::answer);
   }
 
   private String answer(String[] words) throws Exception {
     if (words[0].equals("server-port")) {
-      return number(() -> serverPort(Integer.parseInt(words[1])));
+      return Lines.number(() -> serverPort(Integer.parseInt(words[1])));
     }
     if (words[0].startsWith("snapshot-")) {
       return fromSnapshot(words);
@@ -81,39 +55,44 @@ public final class Peer {
     return switch (words[0]) {
       case "limit" -> rows(() -> scans.walk(shape, Integer.parseInt(words[2]), reversed, false));
       case "page-filter" -> rows(() -> scans.walk(shape, Integer.parseInt(words[2]), false, true));
+      case "orders-walk" -> Lines.number(() -> scans.walkOrders(shape, Integer.parseInt(words[2])));
+      case "orders-scan" -> Lines.number(() -> scans.scanOrders(shape));
       case "discard" -> rows(() -> scans.discard(shape, Integer.parseInt(words[2]), reversed));
-      case "count" -> number(() -> scans.countKeys(shape));
+      case "count" -> Lines.number(() -> scans.countKeys(shape));
       case "count-between" ->
-          number(
+          Lines.number(
               () -> scans.countBetween(shape, Long.parseLong(words[2]), Long.parseLong(words[3])));
-      case "read" -> number(() -> scans.readRegions(shape));
-      case "export" -> number(() -> scans.exportCsv(shape, Path.of(words[2])));
-      case "load" -> number(() -> writes.loadCsv(shape, Path.of(words[2])));
-      case "purge" -> number(() -> writes.purge(shape, Long.parseLong(words[2])));
-      case "wide-fill" -> number(() -> wideRow.fill(shape));
+      case "read" -> Lines.number(() -> scans.readRegions(shape));
+      case "export" -> Lines.number(() -> scans.exportCsv(shape, Path.of(words[2])));
+      case "load" -> Lines.number(() -> writes.loadCsv(shape, Path.of(words[2])));
+      case "purge" -> Lines.number(() -> writes.purge(shape, Long.parseLong(words[2])));
+      case "wide-fill" -> Lines.number(() -> wideRow.fill(shape));
       case "wide-walk" ->
-          number(() -> wideRow.walk(shape, Long.parseLong(words[2]), Integer.parseInt(words[3])));
-      case "wide-jump" -> number(() -> wideRow.jump(shape, Integer.parseInt(words[2])));
+          Lines.number(
+              () -> wideRow.walk(shape, Long.parseLong(words[2]), Integer.parseInt(words[3])));
+      case "wide-jump" -> Lines.number(() -> wideRow.jump(shape, Integer.parseInt(words[2])));
       case "top" -> rows(() -> amounts.greatest(shape));
-      case "sums" -> timed(() -> amounts.byStatus(shape), Total::digest);
-      case "phoenix-top" -> timed(() -> phoenix().greatest(shape), Event::digest);
-      case "phoenix-sums" -> timed(() -> phoenix().byStatus(shape), Total::digest);
+      case "sums" -> Lines.timed(() -> amounts.byStatus(shape), Total::digest);
+      case "phoenix-top" -> Lines.timed(() -> phoenix().greatest(shape), Event::digest);
+      case "phoenix-sums" -> Lines.timed(() -> phoenix().byStatus(shape), Total::digest);
       case "phoenix-walk" ->
-          timed(() -> phoenix().walk(shape, Integer.parseInt(words[2])), Event::digest);
+          Lines.timed(() -> phoenix().walk(shape, Integer.parseInt(words[2])), Event::digest);
       case "phoenix-offset" ->
-          timed(() -> phoenix().offset(shape, Integer.parseInt(words[2])), Event::digest);
-      case "reprice" -> number(() -> prices.change(shape, Integer.parseInt(words[2])));
-      case "phoenix-find" -> timed(() -> phoenix().withAmount(shape, words[2]), Event::digest);
+          Lines.timed(() -> phoenix().offset(shape, Integer.parseInt(words[2])), Event::digest);
+      case "reprice" -> Lines.number(() -> prices.change(shape, Integer.parseInt(words[2])));
+      case "phoenix-find" ->
+          Lines.timed(() -> phoenix().withAmount(shape, words[2]), Event::digest);
       case "phoenix-by-index" ->
-          timed(() -> phoenix().byIndex(shape, Integer.parseInt(words[2])), Event::digest);
-      case "phoenix-count" -> number(() -> phoenix().count(shape));
+          Lines.timed(() -> phoenix().byIndex(shape, Integer.parseInt(words[2])), Event::digest);
+      case "phoenix-count" -> Lines.number(() -> phoenix().count(shape));
       case "create-families" ->
-          number(() -> snapshots.create(shape, Integer.parseInt(words[2]), encoded));
+          Lines.number(() -> snapshots.create(shape, Integer.parseInt(words[2]), encoded));
       case "fill-files" ->
-          number(() -> snapshots.fill(shape, Integer.parseInt(words[2]), encoded, words[3]));
-      case "change-notes" -> number(() -> snapshots.changeNotes(shape, Integer.parseInt(words[2])));
-      case "take" -> number(() -> snapshots.take(shape, words[2]));
-      default -> number(() -> prepare(words[0], shape));
+          Lines.number(() -> snapshots.fill(shape, Integer.parseInt(words[2]), encoded, words[3]));
+      case "change-notes" ->
+          Lines.number(() -> snapshots.changeNotes(shape, Integer.parseInt(words[2])));
+      case "take" -> Lines.number(() -> snapshots.take(shape, words[2]));
+      default -> Lines.number(() -> prepare(words[0], shape));
     };
   }
 
@@ -122,13 +101,13 @@ public final class Peer {
     if (words[0].equals("snapshot-open")) {
       Configuration settings = connection.getConfiguration();
       snapshot = new SnapshotScans(settings, scans.threads(), words[1], words[2], words[3]);
-      return number(() -> 0L);
+      return Lines.number(() -> 0L);
     }
     int way = Integer.parseInt(words[1]);
     return switch (words[0]) {
-      case "snapshot-count" -> number(() -> snapshot.count(way));
-      case "snapshot-sums" -> timed(() -> snapshot.byStatus(way), Total::digest);
-      case "snapshot-top" -> number(() -> snapshot.greatest(way));
+      case "snapshot-count" -> Lines.number(() -> snapshot.count(way));
+      case "snapshot-sums" -> Lines.timed(() -> snapshot.byStatus(way), Total::digest);
+      case "snapshot-top" -> Lines.number(() -> snapshot.greatest(way));
       default -> throw new IllegalArgumentException("unknown work: " + words[0]);
     };
   }
@@ -177,24 +156,6 @@ public final class Peer {
   }
 
   private static String rows(Callable<List<Result>> work) throws Exception {
-    return timed(work, rows -> Event.digest(rows.stream().map(Event::decode).toList()));
-  }
-
-  private static String number(Callable<Long> work) throws Exception {
-    return timed(work, Long::longValue);
-  }
-
-  /** The answer is worked out after the clocks have stopped. */
-  private static <T> String timed(Callable<T> work, ToLongFunction<T> answer) throws Exception {
-    long cpuBefore = cpuNanos();
-    long before = System.nanoTime();
-    T result = work.call();
-    long nanos = System.nanoTime() - before;
-    long cpu = cpuNanos() - cpuBefore;
-    return nanos + " " + cpu + " " + answer.applyAsLong(result);
-  }
-
-  private static long cpuNanos() {
-    return ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos();
+    return Lines.timed(work, rows -> Event.digest(rows.stream().map(Event::decode).toList()));
   }
 }

@@ -51,7 +51,9 @@ final class Prices {
         });
   }
 
-  /** Loads a file into the first region. Its 1,000 amounts are an hour old, and the same as before. */
+  /**
+   * Loads a file into the first region. Its 1,000 amounts are an hour old, and the same as before.
+   */
   void bulkLoad(Shape shape) throws IOException {
     Configuration settings = connection.getConfiguration();
     Path directory = new Path(Files.createTempDirectory("bulk").toUri());
@@ -101,7 +103,9 @@ final class Prices {
     List<Put> puts = new ArrayList<>();
     for (long turn = from; turn < to; turn++) {
       Event event = Event.of(0, (int) (turn * PRIME % (shape.rows() / 2)) * 2 + 1, shape);
-      puts.add(new Put(event.key()).addColumn(Event.FAMILY, AMOUNT, Bytes.toBytes(sign + event.amount())));
+      puts.add(
+          new Put(event.key())
+              .addColumn(Event.FAMILY, AMOUNT, Bytes.toBytes(sign + event.amount())));
     }
     try (Table table = connection.getTable(shape.table())) {
       table.put(puts);

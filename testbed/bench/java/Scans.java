@@ -61,6 +61,27 @@ record Scans(Connection connection, ExecutorService threads) {
     return rows;
   }
 
+  /** The best walk, with each row made an {@link Order}. Gives the sum of their points. */
+  long walkOrders(Shape shape, int pages) throws IOException {
+    long points = 0;
+    for (Result row : walk(shape, pages, false, false)) {
+      points += Order.of(Event.decode(row)).use();
+    }
+    return points;
+  }
+
+  /** The same for one tuned scan of the whole history. */
+  long scanOrders(Shape shape) throws IOException {
+    long points = 0;
+    try (Table table = connection.getTable(shape.table());
+        ResultScanner scanner = table.getScanner(bulk(history(false)))) {
+      for (Result row : scanner) {
+        points += Order.of(Event.decode(row)).use();
+      }
+    }
+    return points;
+  }
+
   /** The classic jump: read the rows before the page and throw them away. */
   List<Result> discard(Shape shape, int offset, boolean reversed) throws IOException {
     try (Table table = connection.getTable(shape.table());

@@ -66,8 +66,7 @@ final class SnapshotScans {
     return crc.getValue();
   }
 
-  private <T> List<T> inParallel(
-      int way, Supplier<Scan> narrow, Function<ResultScanner, T> reader)
+  private <T> List<T> inParallel(int way, Supplier<Scan> narrow, Function<ResultScanner, T> reader)
       throws IOException, InterruptedException, ExecutionException {
     List<Callable<T>> scans = new ArrayList<>();
     for (RegionInfo region : table.getRegionsToAdd()) {

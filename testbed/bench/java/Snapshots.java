@@ -35,7 +35,9 @@ record Snapshots(Connection connection, Writes writes) {
     return 0;
   }
 
-  /** Makes the table from HFiles, which is quicker than puts. A region's files take rows in turn. */
+  /**
+   * Makes the table from HFiles, which is quicker than puts. A region's files take rows in turn.
+   */
   long fill(Shape shape, int filesInRegion, boolean encoded, String scratch) throws IOException {
     create(shape, 1, encoded);
     Configuration settings = localFiles(connection.getConfiguration());

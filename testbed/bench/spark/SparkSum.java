@@ -25,7 +25,8 @@ public final class SparkSum {
     settings.set(TableInputFormat.INPUT_TABLE, table);
     settings.set(TableInputFormat.SCAN, TableMapReduceUtil.convertScanToString(scan));
     return spark
-        .newAPIHadoopRDD(settings, TableInputFormat.class, ImmutableBytesWritable.class, Result.class)
+        .newAPIHadoopRDD(
+            settings, TableInputFormat.class, ImmutableBytesWritable.class, Result.class)
         .map(row -> Bytes.toLong(row._2().value()))
         .fold(0L, Long::sum);
   }

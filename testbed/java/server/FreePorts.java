@@ -9,8 +9,8 @@ import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 
 /**
- * Prints a number of free loopback ports. They lie below those given to outgoing connections, so
- * a node that restarts finds its port still free.
+ * Prints a number of free loopback ports. They lie below those given to outgoing connections, so a
+ * node that restarts finds its port still free.
  */
 public final class FreePorts {
   private FreePorts() {}

@@ -5,8 +5,8 @@ import org.apache.hadoop.fs.RawLocalFileSystem;
 import org.apache.hadoop.fs.permission.FsPermission;
 
 /**
- * Local files with no checksum layer. That layer holds back the end of a write-ahead log even
- * after a flush, so a killed region server would lose writes that it had acknowledged.
+ * Local files with no checksum layer. That layer holds back the end of a write-ahead log even after
+ * a flush, so a killed region server would lose writes that it had acknowledged.
  */
 public final class PlainFileSystem extends RawLocalFileSystem {
   @Override

@@ -169,6 +169,23 @@ impl<'a> Bench<'a> {
         java_peer(self.options, with_phoenix, flags)
     }
 
+    /// A JVM with hbpage's jar, and HBase's for the formula of the rows.
+    pub fn new_java_library(&self, flags: &[&str]) -> Result<Peer> {
+        let Options { root, programs, .. } = self.options;
+        let (root, programs) = (root.display(), programs.display());
+        let jars = &self.options.hbase_jars;
+        Peer::spawn(
+            Command::new("java")
+                .arg(format!("@{root}/testbed/bench/java.args"))
+                .args(flags)
+                .args([
+                    "-cp",
+                    &format!("{programs}/hbpage.jar:{programs}/classes:{jars}"),
+                ])
+                .args(["Library", self.address()]),
+        )
+    }
+
     pub fn new_python(&self, place: &Place) -> Result<Peer> {
         let Options { root, programs, .. } = self.options;
         Peer::spawn(

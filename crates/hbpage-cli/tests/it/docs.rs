@@ -5,7 +5,7 @@
 //! are none, anything may be printed. It must succeed, unless one of them starts with `error`.
 //! `...` stands for any text within a line or, alone on its line, for any number of lines.
 //!
-//! A block that opens with `# NAME.toml` or `# NAME.py` is saved so. A command that ends in ` &`
+//! A block that opens with `# NAME.toml`, `# NAME.py` or `// NAME.java` is saved so. A command that ends in ` &`
 //! is a server, which runs until the page ends and is reached as `localhost:8080`.
 //!
 //! A guide that holds `<!-- needs HBase -->` runs on the shared cluster instead: see [`on_hbase`].
@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use hbpage_testbed::Cluster;
 
 use crate::serve::Served;
-use crate::support::{Scratch, checkout};
+use crate::support::{Scratch, checkout, jar};
 
 /// Pairs of a name in the manual and the real one that a test uses in its place.
 type StandIns = Vec<(&'static str, String)>;
@@ -36,9 +36,11 @@ fn examples(markdown: &str) -> Vec<Example<'_>> {
             (in_console, has_command) = (language.trim() == "console", false);
             let block = markdown.lines().skip(line);
             let block = Vec::from_iter(block.take_while(|text| *text != "```"));
-            if matches!(language, "toml" | "python")
-                && let Some(name) = block[0].strip_prefix("# ")
-                && (name.ends_with(".toml") || name.ends_with(".py"))
+            if matches!(language, "toml" | "python" | "java")
+                && let Some(("#" | "//", name)) = block[0].split_once(' ')
+                && [".toml", ".py", ".java"]
+                    .iter()
+                    .any(|it| name.ends_with(it))
             {
                 examples.push(Example {
                     line,
@@ -151,6 +153,7 @@ fn on_hbase() -> (Scratch, StandIns) {
         ("hbase+zk://zk1:2181/hbase", cluster.zk_uri().into()),
         ("hdfs://nn:8020/hbase", root),
         ("python3", python.display().to_string()),
+        ("java/target/hbpage-0.1.0.jar", jar().display().to_string()),
     ];
     (dir, stand_ins)
 }

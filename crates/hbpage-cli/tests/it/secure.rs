@@ -424,6 +424,29 @@ mod tls {
 
     #[test]
     #[ignore = "needs HBase"]
+    fn certificates_are_read_and_a_keytab_used_by_the_java_library() {
+        let reader = User::new("none");
+        let program = r#"class Read {
+            public static void main(String[] words) {
+              var store = hbpage.Store.builder().address(System.getenv("HBPAGE_STORE"));
+              for (String word : words) {
+                if (word.contains("=")) store = store.setting(word.split("=")[0], word.split("=")[1]);
+              }
+              var rows = store.open().table(java.nio.file.Path.of("t.toml")).query();
+              System.out.println(rows.stream(hbpage.Row.class).count());
+            }}"#;
+        reader.dir.write("Read.java", program);
+        let (jar, flags) = (crate::support::jar(), stores("client.p12", "ca.p12"));
+        let java = format!("java -cp {} Read.java {flags}", jar.display());
+        let keytab = format!("{java} hbase.client.keytab.file=$S/brief.keytab");
+        assert_eq!(reader.run(&keytab), format!("{ROWS}\n"));
+        let output = reader.dir.shell(&reader.line(&java)).output().unwrap();
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert_has(&stderr, &["HbpageException$Denied"]);
+    }
+
+    #[test]
+    #[ignore = "needs HBase"]
     fn certificates_are_read_in_every_form_and_checked_on_both_sides() {
         let (reader, cluster) = (User::new("reader"), &Secured::get().cluster);
         assert!(cluster.release() >= (2, 6), "this release has no TLS");

@@ -33,6 +33,14 @@ pub fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
+/// The Java library, as `testbed/jar build` leaves it.
+pub fn jar() -> PathBuf {
+    let version = env!("CARGO_PKG_VERSION");
+    let jar = checkout().join(format!("target/java/hbpage-{version}.jar"));
+    assert!(jar.exists(), "run `testbed/jar build` first");
+    jar
+}
+
 /// A temporary directory that holds copies of `layouts/` and `examples/`.
 pub struct Scratch {
     directory: tempfile::TempDir,

@@ -193,6 +193,11 @@ pub struct Count {
     /// When the index was last synced, if `max_lag` spared asking what has changed since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub synced: Option<jiff::Timestamp>,
+    /// Two counts of one query by one store have the same version only if no cell of its rows has
+    /// changed between them. It is `None` unless a page map of the store's own proves that, which
+    /// takes [`Query::max_age`](hbpage_model::Query::max_age).
+    #[serde(skip)]
+    pub version: Option<u64>,
     /// What the count cost.
     pub stats: Stats,
 }

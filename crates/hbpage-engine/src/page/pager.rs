@@ -60,15 +60,17 @@ impl<'m> Pager<'m> {
             .await
     }
 
-    /// Asks what the query's index or page map may have wrong, and counts nothing.
-    pub async fn live_regions(&self) -> Result<Vec<LiveRegion>> {
+    /// Asks what the query's index or page map may have wrong, and counts nothing. It also gives the
+    /// reason if the index cannot be used at all.
+    pub async fn live_regions(&self) -> Result<(Vec<LiveRegion>, Option<&'static str>)> {
         let checking = async {
             if !self.source.indexed.check(&self.source).await
                 && let Some(ranks) = self.ranks(false).await
             {
                 ranks.check().await?;
             }
-            Ok(self.source.freshness().take_live())
+            let freshness = self.source.freshness();
+            Ok((freshness.take_live(), freshness.passed_over.get().copied()))
         };
         self.source.unless_stalled(checking).await
     }
@@ -79,9 +81,13 @@ impl<'m> Pager<'m> {
             tally.await
         };
         let Tally { rows, exact } = self.source.unless_stalled(counting).await?;
+        // A narrower query could find out when, and so where, another user's rows are written.
+        let is_secret = self.query.is_scoped() && self.query.asks_more_than_scope();
+        let version = self.source.freshness().version.get().copied().flatten();
         Ok(Count {
             rows,
             exact,
+            version: version.filter(|_| !is_secret),
             withheld: self.source.progress.withheld(),
             as_of: self.source.freshness().as_of.get().copied(),
             synced: self.source.freshness().synced.get().copied(),

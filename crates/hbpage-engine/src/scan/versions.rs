@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hbpage_model::layout::{CellPart, FieldSource};
 use hbpage_model::plan::Plan;
-use hbpage_model::raw::cell_key::{self, CellRow};
+use hbpage_model::raw::cell_key::{self, CellKeyFormat, CellRow};
 use hbpage_model::raw::{Cell, Column, KeyRange, Projection, StoredRow};
 use hbpage_model::row::JsonValue;
 use hbpage_model::value::escape_bytes;
@@ -42,18 +42,20 @@ value     = { type = "bytes", from = "value" }
 pub struct Versions {
     /// By column, and within one the newest first.
     pub cells: Vec<CellVersion>,
-    /// False if the row has more than were read: 1,000 versions, or about 4 MiB.
+    /// False if the row has over 1,000 versions, or about 4 MiB. Each column then has its share of
+    /// those, from the version that the row shows on.
     pub is_complete: bool,
 }
 
 /// One version of one cell, or of one member of it if only fields with a pointer read that cell.
-/// It serializes as `column`, `field`, `timestamp`, `written` and `value`.
+/// It serializes as `column`, `field`, `timestamp`, `earlier`, `written` and `value`.
 #[derive(Clone, Debug)]
 pub struct CellVersion {
     stored: StoredRow,
     layout: Layout,
     /// The index of the field that reads it.
     field: Option<usize>,
+    is_earlier: bool,
 }
 
 /// How much of what is stored a layout shows. See `Table::coverage`.
@@ -84,6 +86,11 @@ impl CellVersion {
         self.stored.cells().next().map_or(0, |cell| cell.timestamp)
     }
 
+    /// Whether it is older than the version that the row shows.
+    pub fn is_earlier(&self) -> bool {
+        self.is_earlier
+    }
+
     /// The field that reads this version, with its value. If none can, it is `None` and the stored
     /// bytes; or null, where the layout never shows the whole cell.
     pub fn value(&self) -> (Option<&Field>, Value<'_>) {
@@ -98,8 +105,8 @@ impl CellVersion {
     }
 
     /// One for the field that is the whole cell, or else one for each that points into it.
-    fn all_of(stored: StoredRow, layout: &Layout) -> Vec<Self> {
-        let cell = CellRow::of(&stored);
+    fn all_of(stored: &StoredRow, layout: &Layout, is_earlier: bool) -> Vec<Self> {
+        let cell = CellRow::of(stored);
         let reads_cell = |index: &usize| match layout.fields()[*index].source() {
             FieldSource::Cell(column) => {
                 column.family == cell.family && column.qualifier == cell.qualifier
@@ -119,6 +126,7 @@ impl CellVersion {
             stored: stored.clone(),
             layout: layout.clone(),
             field,
+            is_earlier,
         };
         fields.into_iter().map(version).collect()
     }
@@ -138,10 +146,11 @@ impl Serialize for CellVersion {
             int_as_string: field.is_some_and(Field::json_string),
             zone: self.layout.timezone(),
         };
-        let mut object = serializer.serialize_struct("CellVersion", 5)?;
+        let mut object = serializer.serialize_struct("CellVersion", 6)?;
         object.serialize_field("column", &self.column())?;
         object.serialize_field("field", &field.map(Field::name))?;
         object.serialize_field("timestamp", &self.timestamp())?;
+        object.serialize_field("earlier", &self.is_earlier)?;
         object.serialize_field("written", &self.written())?;
         object.serialize_field("value", &value)?;
         object.end()
@@ -165,36 +174,73 @@ impl CellProbe<'_> {
                 FieldSource::Cell(column) => Some((&column.family[..], &column.qualifier[..])),
                 _ => None,
             });
-        let columns: Vec<_> = own
+        let mut columns: Vec<_> = own
             .map(|(family, qualifier, _)| (family, qualifier))
             .chain(named)
             .collect();
+        columns.sort_unstable();
+        columns.dedup();
+        let shown = self.layout.has_versions().then(|| row.written());
+        let all = self.versions_of(row, &columns, None, 1).await?;
+        let (mut cells, is_complete) = all;
+        // One long column must not crowd out the others, nor newer versions the row's own.
+        if !is_complete && (columns.len() > 1 || shown.is_some()) {
+            cells.clear();
+            for column in columns.chunks(1) {
+                cells.extend(self.versions_of(row, column, shown, columns.len()).await?.0);
+            }
+        }
+        let mut versions = Vec::new();
+        for (age, stored) in by_column(&cells).flat_map(|it| it.iter().enumerate()) {
+            let is_older = |shown| stored.cells().any(|cell| cell.timestamp < shown);
+            let is_earlier = shown.map_or(age > 0, is_older);
+            versions.extend(CellVersion::all_of(stored, self.layout, is_earlier));
+        }
+        let cells = versions;
+        Ok(Versions { cells, is_complete })
+    }
+
+    /// One of so many `shares` of the versions of these columns, or in a raw layout of all, and
+    /// whether there are no more. The first column's begin at the timestamp `from`.
+    async fn versions_of(
+        &self,
+        row: &Row,
+        columns: &[(&[u8], &[u8])],
+        from: Option<i64>,
+        shares: usize,
+    ) -> Result<(Vec<StoredRow>, bool)> {
         let mut query = Query::new().eq("key", escape_bytes(row.key()));
         if !self.layout.is_raw() {
             let (families, qualifiers): (Vec<_>, Vec<_>) = columns.iter().copied().unzip();
             query = query.eq_any("family", families.into_iter().map(escape_bytes));
             query = query.eq_any("qualifier", qualifiers.into_iter().map(escape_bytes));
         }
-        let (cells, is_complete) = self
-            .read(
-                &self.every_cell()?,
-                &query,
-                KeyRange::all(),
-                MAX_VERSIONS,
-                Projection::All,
-            )
+        let mut start = Vec::new();
+        if let Some((&(family, qualifier), timestamp)) = columns.first().zip(from) {
+            let cell = Cell {
+                family,
+                qualifier,
+                timestamp,
+                value: &[],
+            };
+            let format = CellKeyFormat {
+                has_family: true,
+                has_timestamp: true,
+            };
+            format.write(row.key(), &cell, &mut start);
+        }
+        let (view, window) = (self.every_cell()?, KeyRange::new(start, None));
+        let most = (MAX_VERSIONS / shares).max(2);
+        let (mut cells, is_complete) = self
+            .read(&view, &query, window, most, Projection::All)
             .await?;
-        let is_wanted = |stored: &StoredRow| {
-            let cell = CellRow::of(stored);
-            self.layout.is_raw() || columns.contains(&(cell.family, cell.qualifier))
-        };
-        let versions = |stored| CellVersion::all_of(stored, self.layout);
-        let cells = cells
-            .into_iter()
-            .filter(is_wanted)
-            .flat_map(versions)
-            .collect();
-        Ok(Versions { cells, is_complete })
+        let mut room = MAX_BYTES / shares;
+        cells.retain(|stored| {
+            let (cell, fits) = (CellRow::of(stored), shares == 1 || room > 0);
+            room = room.saturating_sub(stored.size());
+            fits && (self.layout.is_raw() || columns.contains(&(cell.family, cell.qualifier)))
+        });
+        Ok((cells, is_complete))
     }
 
     /// Looks at the first cells of the query's key range, whatever its other conditions.

@@ -12,8 +12,12 @@ const HADOOP_PREFIXES: [&str; 4] = ["fs.", "dfs.", "hadoop.", "ipc."];
 
 #[derive(Clone, Default)]
 pub(super) struct FileSettings {
-    /// The `hbase-site.xml`, and the address of the cluster that it describes.
-    pub site: Option<(PathBuf, String)>,
+    /// The `hbase-site.xml`.
+    pub site: Option<PathBuf>,
+    /// What another client's settings say, in place of that file.
+    pub inherited: BTreeMap<String, String>,
+    /// The address of the cluster that either describes.
+    pub cluster: Option<String>,
     given: BTreeMap<String, String>,
 }
 
@@ -48,14 +52,15 @@ impl Config {
         let variable = |name| (env::var_os(name).filter(|it| !it.is_empty())).map(PathBuf::from);
         let hadoop = variable("HADOOP_CONF_DIR")
             .or_else(|| variable("HADOOP_HOME").map(|home| home.join("etc/hadoop")));
-        let (site, its_cluster) = self.files.site.clone().unzip();
+        let site = self.files.site.clone();
         let beside_site = site.as_ref().map(|site| site.with_file_name(""));
         let hadoop_files = (hadoop.into_iter().chain(beside_site))
             .flat_map(|directory| ["core-site.xml", "hdfs-site.xml"].map(|it| directory.join(it)))
             .filter(|file| file.exists());
         let mut settings = site_xml::read_values(hadoop_files.chain(site), is_for_files)?;
+        settings.extend(self.files.inherited.clone());
         // Another cluster may have a snapshot of the same name.
-        if its_cluster != Some(self.address()) {
+        if self.files.cluster != Some(self.address()) {
             settings.remove(ROOT_DIRECTORY);
         }
         settings.extend(self.files.given.clone());

@@ -111,7 +111,15 @@ impl Config {
     /// `hbase.client.scanner.caching` is among those: a file's value is meant for other clients.
     pub fn from_site_xml(path: &Path) -> Result<Self> {
         let mut config = site_xml::read(path)?;
-        config.files.site = Some((path.to_owned(), config.address()));
+        (config.files.site, config.files.cluster) = (Some(path.into()), Some(config.address()));
+        Ok(config)
+    }
+
+    /// Reads all the settings of another client, such as a Hadoop `Configuration`, as those of a
+    /// site file are read. They need not name a cluster.
+    pub fn from_site_settings(settings: &[(String, String)]) -> Result<Self> {
+        let (mut config, for_files) = site_xml::read_settings(settings, files::is_for_files)?;
+        (config.files.inherited, config.files.cluster) = (for_files, Some(config.address()));
         Ok(config)
     }
 
@@ -259,6 +267,25 @@ mod tests {
         assert!(refusal("hbase+zk:///hbase").contains("HOST:PORT"));
         assert!(refusal("hbase+zk://a?hbase.rpc.timeout=5s").contains("milliseconds"));
         assert!(refusal("hbase+zk://a?hbase.rpc.timout=5").contains("mean hbase.rpc.timeout?"));
+    }
+
+    #[test]
+    fn another_clients_settings_are_read_as_a_site_file_is() {
+        let settings = [
+            ("hbase.zookeeper.quorum", "${zk}"),
+            ("zk", "a,b"),
+            ("hbase.masters", "m"),
+            ("hbase.client.bootstrap.servers", ""),
+            ("hbase.regionserver.handler.count", "30"),
+            ("hbase.rootdir", "hdfs://${zk}/hbase"),
+        ];
+        let settings = settings.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let mut config = Config::from_site_settings(&settings).unwrap();
+        assert_eq!(config.address(), "hbase+zk://a:2181,b:2181/hbase");
+        let root = |config: &Config| config.file_settings().unwrap().remove("hbase.rootdir");
+        assert_eq!(root(&config).unwrap(), "hdfs://a,b/hbase");
+        config.set_uri("hbase+zk://other").unwrap();
+        assert_eq!(root(&config), None);
     }
 
     #[test]

@@ -30,20 +30,7 @@ struct Site {
 pub(super) fn read(path: &Path) -> Result<Config> {
     let mut site = Site::default();
     site.add_file(path)?;
-    let mut config = Config::default();
-    // Cluster managers wrote a caching of 1 or 100 for clients whose scans have no limit of their
-    // own. Ours have, and it would only multiply their round trips.
-    for (name, _) in settings::all().filter(|(name, _)| *name != CACHING) {
-        let Some(Property { value, place }) = site.properties.get(*name) else {
-            continue;
-        };
-        let value = site.expand(value);
-        config.set(name, &value).map_err(|cause| {
-            let undefined = variables::first(&value)
-                .map(|(_, variable)| format!("; ${{{variable}}} is not defined"));
-            Error::config(format!("{place}: {cause}{}", undefined.unwrap_or_default()))
-        })?;
-    }
+    let mut config = site.config()?;
     if !config.has_quorum() {
         // HBase's default, which the file of a standalone HBase relies on.
         config.set(QUORUM, "127.0.0.1")?;
@@ -60,12 +47,47 @@ pub(super) fn read_values(
     for file in files {
         site.add_file(&file)?;
     }
-    let wanted = site.properties.iter().filter(|(name, _)| is_wanted(name));
-    let values = wanted.map(|(name, property)| (name.clone(), site.expand(&property.value)));
-    Ok(values.collect())
+    Ok(site.values(is_wanted))
+}
+
+/// As [`read`] and [`read_values`], for a file that another program has read already.
+pub(super) fn read_settings(
+    settings: &[(String, String)],
+    is_wanted: fn(&str) -> bool,
+) -> Result<(Config, BTreeMap<String, String>)> {
+    let mut site = Site::default();
+    for (name, value) in settings.iter().filter(|it| !it.1.trim().is_empty()) {
+        let (value, place) = (value.trim().into(), "in the settings".into());
+        (site.properties).insert(name.trim().into(), Property { value, place });
+    }
+    Ok((site.config()?, site.values(is_wanted)))
 }
 
 impl Site {
+    fn config(&self) -> Result<Config> {
+        let mut config = Config::default();
+        // Cluster managers wrote a caching of 1 or 100 for clients whose scans have no limit of their
+        // own. Ours have, and it would only multiply their round trips.
+        for (name, _) in settings::all().filter(|(name, _)| *name != CACHING) {
+            let Some(Property { value, place }) = self.properties.get(*name) else {
+                continue;
+            };
+            let value = self.expand(value);
+            config.set(name, &value).map_err(|cause| {
+                let undefined = variables::first(&value)
+                    .map(|(_, variable)| format!("; ${{{variable}}} is not defined"));
+                Error::config(format!("{place}: {cause}{}", undefined.unwrap_or_default()))
+            })?;
+        }
+        Ok(config)
+    }
+
+    fn values(&self, is_wanted: fn(&str) -> bool) -> BTreeMap<String, String> {
+        let wanted = self.properties.iter().filter(|(name, _)| is_wanted(name));
+        let values = wanted.map(|(name, property)| (name.clone(), self.expand(&property.value)));
+        values.collect()
+    }
+
     fn expand(&self, value: &str) -> String {
         variables::expand(value, |name| Some(&self.properties.get(name)?.value))
     }

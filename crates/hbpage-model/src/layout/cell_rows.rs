@@ -107,6 +107,19 @@ impl Layout {
 
 #[doc(hidden)]
 impl Layout {
+    /// The fields that tell apart rows with the same key.
+    pub fn distinguishing_fields(&self) -> Vec<&str> {
+        let parts = [CellPart::Family, CellPart::Qualifier].map(FieldSource::CellPart);
+        let of_column = self
+            .fields()
+            .iter()
+            .filter(|it| parts.contains(it.source()));
+        (of_column.map(|it| it.name()))
+            .chain(self.has_versions().then_some("_written"))
+            .chain(self.is_set().then_some("_table"))
+            .collect()
+    }
+
     #[inline]
     pub fn cell_rows(&self) -> Option<&CellRows> {
         self.shape.cell_rows.as_ref()

@@ -107,6 +107,7 @@ impl Check {
             Requirement::ValidKey => layout.has_valid_key(row),
             Requirement::Decoded(predicate) => match decode(predicate.subject, row, layout) {
                 Some(value) => predicate.holds(&value),
+                None if matches!(predicate.rule, Rule::IsUnreadable) => !predicate.negated,
                 // An unreadable cell still meets `is not null`.
                 None => {
                     matches!(predicate.rule, Rule::IsNull)

@@ -32,6 +32,9 @@ pub struct Explanation {
     pub client: Vec<String>,
     /// The index that serves the query, if it is built.
     pub index: Option<String>,
+    /// Why that index cannot be used now: `not_built`, `hidden_cells` or `failed`. Only
+    /// `Table::explain_live` fills this in.
+    pub index_passed_over: Option<&'static str>,
     /// Other facts about how the rows are read.
     pub notes: Vec<String>,
     /// What makes the query slow or its order surprising, and what would help.
@@ -244,6 +247,7 @@ impl Plan {
         let reason = checks.leaves().find_map(|check| match &check.requirement {
             Requirement::Decoded(predicate) => Some(match (&predicate.rule, predicate.subject) {
                 (Rule::Pattern(_), _) => "patterns are never sent to the server".to_owned(),
+                (Rule::IsUnreadable, _) => "the server cannot decode values".to_owned(),
                 (_, Subject::Field(index)) if self.layout.fields()[index].pointer().is_some() => {
                     "the server cannot read JSON or a schema".to_owned()
                 }

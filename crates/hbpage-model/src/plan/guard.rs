@@ -209,7 +209,10 @@ impl KeyGuard {
             false if self.fails_on_withheld => Some(format!("{}; {REMEDY}", misfit(layout, row))),
             _ => None,
         };
-        refusal.map_or(Ok(()), |why| Err(Error::new(ErrorKind::Record, why)))
+        refusal.map_or(Ok(()), |why| {
+            let error = Error::new(ErrorKind::Record, why).because("doubtful_key");
+            Err(error.with("key", escape_bytes(layout.key_of(row))))
+        })
     }
 
     /// What to tell of a row that was withheld.

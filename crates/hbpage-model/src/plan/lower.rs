@@ -213,8 +213,10 @@ impl<'l> Lowering<'l> {
             Subject::Field(index) => index,
         };
         let field = &self.layout.fields()[index];
-        if let Some(id) = field.id_index() {
-            return self.on_id(id, field, predicate, text);
+        match field.id_index() {
+            Some(_) if matches!(predicate.rule, Rule::IsUnreadable) => return decoded(),
+            Some(id) => return self.on_id(id, field, predicate, text),
+            None => {}
         }
         match (field.source(), self.position_of(index)) {
             (FieldSource::Cell(column), _) => {

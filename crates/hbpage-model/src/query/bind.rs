@@ -1,5 +1,6 @@
 //! Checks a query's conditions against a layout, and gives their operands types.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
@@ -73,16 +74,17 @@ struct Binder<'l> {
 }
 
 /// What is wrong, and with which token.
-type TokenError<'c> = (String, &'c Token);
+type TokenError<'c> = (Error, &'c Token);
 
 impl Binder<'_> {
     fn all(&self, query: &Query) -> Result<Logic<Arc<Predicate>>> {
         let mut parts = Vec::new();
         for (field, values) in &query.eq {
-            parts.push(match values {
-                Some(values) => self.given(field, Operator::In, values)?,
-                None => self.given(field, Operator::IsNull, &[])?,
-            });
+            let equality = match values {
+                Some(values) => self.given(field, Operator::In, values),
+                None => self.given(field, Operator::IsNull, &[]),
+            };
+            parts.push(equality.map_err(|error| error.with("option", "eq"))?);
         }
         parts.extend(self.time_range(query)?);
         for source in &query.filters {
@@ -101,16 +103,19 @@ impl Binder<'_> {
             let Some(first) = earlier.insert(name, second) else {
                 continue;
             };
-            let (_, field) = self.subject(name).map_err(Error::request)?;
-            let operand = |text| self.operand(&field, text).map_err(Error::request);
-            let (one, other) = (operand(first)?, operand(second)?);
+            let (_, field) = self.subject(name)?;
+            let (one, other) = (self.operand(&field, first)?, self.operand(&field, second)?);
             if runs_backward(&one, &other) || runs_backward(&other, &one) {
-                return Err(Error::request(format!(
+                let error = Error::request(format!(
                     "`{name}` cannot equal both {} and {}; for rows with either, use `in`, as in \
                      the condition `{name} in (a, b)`",
                     quote(first),
                     quote(second)
-                )));
+                ));
+                return Err(error
+                    .because("rival_values")
+                    .with("field", name)
+                    .with("option", "eq"));
             }
         }
         Ok(())
@@ -152,7 +157,7 @@ impl Binder<'_> {
             Logic::Any(parts) => children(parts).map(Logic::any),
             Logic::Leaf(comparison) => self
                 .leaf(comparison)
-                .map_err(|(message, token)| Error::request(message).at(source, token.span.clone())),
+                .map_err(|(error, token)| error.at(source, token.span.clone())),
         }
     }
 
@@ -184,9 +189,7 @@ impl Binder<'_> {
             negated: false,
             operands: values.iter().map(|value| token(value)).collect(),
         };
-        let leaf = self
-            .leaf(&comparison)
-            .map_err(|(message, _)| Error::request(message))?;
+        let leaf = self.leaf(&comparison).map_err(|(error, _)| error)?;
         let is_empty_list = operator == Operator::In && values.is_empty();
         Ok(if is_empty_list { Logic::FALSE } else { leaf })
     }
@@ -215,11 +218,14 @@ impl Binder<'_> {
         })?;
         let (mut predicates, mut operands, mut instants) = (Vec::new(), Vec::new(), Vec::new());
         for (name, operator, text) in start.into_iter().chain(end) {
+            let text = &with_plain_digits(text);
             instants.extend(self.instant(field, text));
             let (operator, text) = self.whole_days(field, operator, text);
-            let operand = self
-                .operand(field, &text)
-                .map_err(|message| Error::request(format!("<option:{name}>: {message}")))?;
+            let operand = self.operand(field, &text).map_err(|error| {
+                error
+                    .after(&format!("<option:{name}>: "))
+                    .with("option", name)
+            })?;
             operands.push(operand);
             predicates.push(self.given(field.name(), operator, &[text])?);
         }
@@ -228,9 +234,12 @@ impl Binder<'_> {
             && (runs_backward(low, high) || !instants.is_sorted())
         {
             let remedy = "swap them; <option:reverse> changes the order of the rows";
-            return Err(Error::request(format!(
-                "the range runs backward: from {from} {name} {to}; {remedy}"
-            )));
+            let message = format!("the range runs backward: from {from} {name} {to}; {remedy}");
+            let error = Error::request(message).because("backward_range");
+            return Err(error
+                .with("start", from)
+                .with("end", to)
+                .with("option", "from"));
         }
         Ok(predicates)
     }
@@ -270,15 +279,16 @@ impl Binder<'_> {
     ) -> Result<Logic<Arc<Predicate>>, TokenError<'c>> {
         let (subject, field) = self
             .subject(&comparison.field.text)
-            .map_err(|message| (message, &comparison.field))?;
+            .map_err(|error| (error, &comparison.field))?;
         let operand = |token: &'c Token| {
             self.operand(&field, &token.text)
-                .map_err(|message| (message, token))
+                .map_err(|error| (error, token))
         };
         let within = |interval| Rule::Within(vec![interval]);
         let operands = &comparison.operands;
         let rule = match comparison.operator {
             Operator::IsNull => Rule::IsNull,
+            Operator::IsUnreadable => Rule::IsUnreadable,
             Operator::In => Rule::one_of(operands.iter().map(operand).collect::<Result<_, _>>()?),
             Operator::Less => within(operand(&operands[0])?.before()),
             Operator::Greater => within(operand(&operands[0])?.after()),
@@ -293,10 +303,12 @@ impl Binder<'_> {
             Operator::Between => {
                 let (low, high) = (operand(&operands[0])?, operand(&operands[1])?);
                 if runs_backward(&low, &high) {
-                    return Err((
-                        "the range runs backward; put the lesser value first".to_owned(),
-                        &operands[0],
-                    ));
+                    let error =
+                        Error::request("the range runs backward; put the lesser value first");
+                    let error = error
+                        .because("backward_range")
+                        .with("start", &operands[0].text);
+                    return Err((error.with("end", &operands[1].text), &operands[0]));
                 }
                 within(Interval {
                     low: low.low,
@@ -313,15 +325,17 @@ impl Binder<'_> {
         })))
     }
 
-    fn subject(&self, name: &str) -> Result<(Subject, Field), String> {
+    fn subject(&self, name: &str) -> Result<(Subject, Field)> {
         let fields = self.layout.fields();
         match (name, fields.iter().position(|field| field.name() == name)) {
             ("_key", _) => Ok((Subject::Key, Field::whole_key())),
             ("_written", _) => Ok((Subject::Written, Field::written(self.layout))),
             ("_table", None) => Ok((Subject::Table, Field::built_in_text(name))),
-            (_, Some(index)) if matches!(fields[index].source(), FieldSource::Prefix) => Err(
-                format!("`{name}` is a key prefix, not a value: test the other fields, or `_key`"),
-            ),
+            (_, Some(index)) if matches!(fields[index].source(), FieldSource::Prefix) => {
+                Err(Error::request(format!(
+                    "`{name}` is a key prefix, not a value: test the other fields, or `_key`"
+                )))
+            }
             (_, Some(index)) => Ok((Subject::Field(index), fields[index].clone())),
             (_, None) => {
                 let own = fields
@@ -332,19 +346,25 @@ impl Binder<'_> {
                     .filter(|name| *name != "_key")
                     .chain(["_key", "_written"])
                     .collect();
-                Err(match nearest(name, names.iter().copied()) {
+                let all = names.join(", ");
+                let error = Error::request(match nearest(name, names.iter().copied()) {
                     Some(near) => format!("there is no field `{name}`; did you mean `{near}`?"),
-                    None => format!(
-                        "there is no field `{name}`; the fields are {}",
-                        names.join(", ")
-                    ),
-                })
+                    None => format!("there is no field `{name}`; the fields are {all}"),
+                });
+                Err(error
+                    .because("unknown_field")
+                    .with("field", name)
+                    .with("fields", all))
             }
         }
     }
 
     /// What `text` stands for: one value, a whole month, or a whole day on a field of timestamps.
-    fn operand(&self, field: &Field, text: &str) -> Result<Interval, String> {
+    fn operand(&self, field: &Field, text: &str) -> Result<Interval> {
+        let text = &*match field.kind() {
+            Kind::Text | Kind::Bytes => text.into(),
+            _ => with_plain_digits(text),
+        };
         let month = || {
             field
                 .parse_month(text)
@@ -369,13 +389,15 @@ impl Binder<'_> {
                 high,
             });
         }
-        match field.parse(text) {
-            Ok(Value::Float(number)) if number.is_nan() => {
-                Err("nothing compares with NaN".to_owned())
-            }
-            Ok(value) => Ok(Interval::point(value)),
-            Err(cause) => Err(format!("field `{}`: {cause}", field.name())),
-        }
+        let message = match field.parse(text) {
+            Ok(Value::Float(number)) if number.is_nan() => "nothing compares with NaN".to_owned(),
+            Ok(value) => return Ok(Interval::point(value)),
+            Err(cause) => format!("field `{}`: {cause}", field.name()),
+        };
+        let error = Error::request(message)
+            .because("bad_value")
+            .with("field", field.name());
+        Err(error.with("type", field.kind()).with("value", text))
     }
 
     /// The last day of the calendar starts after the last instant, so it stands for that instant.
@@ -401,11 +423,12 @@ impl Binder<'_> {
             let message = format!(
                 "patterns apply to text and bytes, and `{name}` is of type {kind}; use < > or between"
             );
-            return Err((message, &comparison.field));
+            let error = Error::request(message).because("pattern_needs_text");
+            return Err((error.with("field", name), &comparison.field));
         }
         if self.patterns.get() == MAX_PATTERNS {
             let message = "a query may have at most 256 patterns; join them into one `matches` with |, or split the query";
-            return Err((message.to_owned(), operand));
+            return Err((Error::request(message), operand));
         }
         // Each further pattern gets less room, which bounds the time and memory of them all.
         self.patterns.set(self.patterns.get() + 1);
@@ -415,7 +438,21 @@ impl Binder<'_> {
         } else {
             Pattern::regex
         };
-        compile(&operand.text, kind, size_limit).map_err(|message| (message, operand))
+        compile(&operand.text, kind, size_limit)
+            .map_err(|message| (Error::request(message).because("bad_pattern"), operand))
+    }
+}
+
+/// A Chinese or Japanese keyboard may give a number or a time in full-width characters.
+fn with_plain_digits(text: &str) -> Cow<'_, str> {
+    let plain = |c| match c {
+        '\u{FF01}'..='\u{FF5E}' => char::from((u32::from(c) - 0xFEE0) as u8),
+        '\u{3000}' => ' ',
+        other => other,
+    };
+    match text.contains(|c| ('０'..='９').contains(&c)) {
+        true => text.chars().map(plain).collect(),
+        false => text.into(),
     }
 }
 

@@ -37,27 +37,28 @@ pub(super) fn tokens(source: &str) -> Result<Vec<Token>> {
     let mut rest = source.trim_start();
     while let Some(first) = rest.chars().next() {
         let start = source.len() - rest.len();
-        let (kind, length, text) = if QUOTES.contains(&first) {
-            let (length, text) = quoted(rest, first).ok_or_else(|| {
+        let (kind, length, text) =
+            if QUOTES.contains(&first) {
+                let (length, text) = quoted(rest, first).ok_or_else(|| {
                 let message = format!(
                     "this quote is never closed; write {first}{first} for a quote inside a value"
                 );
-                Error::request(message).at(source, start..start + 1)
+                Error::request(message).because("unclosed_quote").at(source, start..start + 1)
             })?;
-            (TokenKind::Quoted, length, text)
-        } else {
-            let (kind, length) = if PUNCTUATION.contains(&first) {
-                (TokenKind::Symbol, 1)
-            } else if OPERATORS.contains(&first) {
-                (
-                    TokenKind::Symbol,
-                    rest.len() - rest.trim_start_matches(OPERATORS).len(),
-                )
+                (TokenKind::Quoted, length, text)
             } else {
-                (TokenKind::Word, word_length(rest))
+                let (kind, length) = if PUNCTUATION.contains(&first) {
+                    (TokenKind::Symbol, 1)
+                } else if OPERATORS.contains(&first) {
+                    (
+                        TokenKind::Symbol,
+                        rest.len() - rest.trim_start_matches(OPERATORS).len(),
+                    )
+                } else {
+                    (TokenKind::Word, word_length(rest))
+                };
+                (kind, length, rest[..length].to_owned())
             };
-            (kind, length, rest[..length].to_owned())
-        };
         tokens.push(Token {
             kind,
             text,

@@ -175,7 +175,8 @@ impl Query {
     }
 
     /// Whether anything but the scope decides which rows a read meets.
-    pub(crate) fn asks_more_than_scope(&self) -> bool {
+    #[doc(hidden)]
+    pub fn asks_more_than_scope(&self) -> bool {
         let mut conditions = OPTIONS.iter().filter(|it| it.role == Role::Condition);
         self.options.eq.len() > self.scope_rules
             || conditions.any(|option| option.name != "eq" && (option.is_set)(self))

@@ -103,6 +103,8 @@ pub enum Rule {
     Within(Vec<Interval>),
     Pattern(Pattern),
     IsNull,
+    /// No value meets it, but only a field that cannot be read.
+    IsUnreadable,
 }
 
 impl Rule {
@@ -142,6 +144,7 @@ impl Predicate {
     pub fn holds(&self, value: &Value<'_>) -> bool {
         let met = match (&self.rule, value) {
             (Rule::IsNull, value) => matches!(value, Value::Null),
+            (Rule::IsUnreadable, _) => false,
             (Rule::Pattern(pattern), Value::Text(text)) => pattern.is_match(text.as_bytes()),
             (Rule::Pattern(pattern), Value::Bytes(bytes)) => pattern.is_match(bytes),
             (Rule::Pattern(_), _) | (_, Value::Null) => return false,

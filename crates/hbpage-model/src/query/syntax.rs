@@ -21,6 +21,7 @@ pub(super) enum Operator {
     Like,
     Matches,
     IsNull,
+    IsUnreadable,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +58,7 @@ impl fmt::Display for Comparison {
             Operator::Like => write!(f, "{field} {} {values}", pick("like", "not like")),
             Operator::Matches => write!(f, "{field} {} {values}", pick("matches", "not matches")),
             Operator::IsNull => write!(f, "{field} {}", pick("is null", "is not null")),
+            Operator::IsUnreadable => write!(f, "{field} {}unreadable", pick("is ", "is not ")),
         }
     }
 }
@@ -115,7 +117,9 @@ impl Parser<'_> {
     }
 
     fn error(&self, message: impl Into<String>) -> Error {
-        Error::request(message).at(self.source, self.peek().span.clone())
+        Error::request(message)
+            .because("syntax")
+            .at(self.source, self.peek().span.clone())
     }
 
     fn expected(&self, what: &str) -> Error {
@@ -188,8 +192,12 @@ impl Parser<'_> {
             (operator, vec![self.value()?])
         } else if self.accept("is") {
             negated ^= self.accept("not");
-            self.require("null")?;
-            (Operator::IsNull, Vec::new())
+            if self.accept("unreadable") {
+                (Operator::IsUnreadable, Vec::new())
+            } else {
+                self.require("null")?;
+                (Operator::IsNull, Vec::new())
+            }
         } else {
             negated ^= self.accept("not");
             self.worded_operator()?
@@ -243,7 +251,7 @@ impl Parser<'_> {
 
     fn value(&mut self) -> Result<Token> {
         if self.peek().is("null") {
-            Err(self.error("nothing compares with null: write `is null` or `is not null`, or 'null' for the text"))
+            Err(self.error("nothing compares with null: write `is null` or `is not null`, or 'null' for the text").because("compares_null"))
         } else if self.at_text() {
             Ok(self.take())
         } else {

@@ -1,7 +1,8 @@
 //! What can be said of a query without its rows: how many there are, and how they are found.
 
 use axum::response::Response;
-use hbpage::Stats;
+use hbpage::{Count, Stats};
+use serde::Serialize;
 
 use super::{json, large_json, schemas, to_json};
 use crate::admission::Work;
@@ -23,8 +24,7 @@ pub(super) async fn count(mut call: Call) -> Result<Response, Problem> {
     let count = match call.parameters.text("cursor") {
         None => call.table.count(&call.query).await,
         Some(cursor) => {
-            let unsealed = call.app.scope.as_ref().map(|scope| scope.unseal(cursor));
-            let unsealed = unsealed.transpose()?.flatten();
+            let unsealed = call.app.seal.open(cursor)?;
             let cursor = unsealed.as_deref().unwrap_or(cursor);
             call.table.count_before(&call.query, cursor).await
         }
@@ -34,7 +34,16 @@ pub(super) async fn count(mut call: Call) -> Result<Response, Problem> {
         count.stats = Stats::default();
         count.withheld &= call.tells_withheld();
     }
-    json(&count)
+    let version = count.version;
+    json(&Versioned { count, version })
+}
+
+#[derive(Serialize)]
+struct Versioned {
+    #[serde(flatten)]
+    count: Count,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<u64>,
 }
 
 /// How a query would be answered

@@ -73,7 +73,7 @@ pub(super) async fn export(version: Version, mut call: Call) -> Result<Response,
     let body = Body::from_stream(stream::iter(first.map(Ok)).chain(rest));
 
     let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '-';
-    let name = call.table.layout().name().replace(|c| !is_plain(c), "_");
+    let name = call.name.replace(|c| !is_plain(c), "_");
     let disposition = format!("attachment; filename=\"{name}.{}\"", format.extension());
     let headers = [
         (CONTENT_TYPE, format.media_type()),

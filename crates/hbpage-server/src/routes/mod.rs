@@ -73,7 +73,7 @@ fn json(body: &impl Serialize) -> Result<Response, Problem> {
 
 /// For an answer that may be large, and so must wait for room among the unread ones.
 async fn large_json(call: &Call, body: Vec<u8>) -> Result<Response, Problem> {
-    let held = call.app.memory.hold_answer(call.share.clone(), body);
+    let held = call.app.shared.memory.hold_answer(call.share.clone(), body);
     held.await.map(json_bytes)
 }
 

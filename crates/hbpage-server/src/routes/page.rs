@@ -31,8 +31,8 @@ const POSITIONS: [&str; 4] = ["cursor", "page", "offset", "tail"];
 pub(crate) async fn page(uri: Uri, mut call: Call) -> Result<Response, Problem> {
     let mut at = position(&call.parameters)?;
     let mut came_sealed = false;
-    if let (Some(scope), At::Cursor(cursor)) = (&call.app.scope, &mut at)
-        && let Some(plain) = scope.unseal(cursor)?
+    if let At::Cursor(cursor) = &mut at
+        && let Some(plain) = call.app.seal.open(cursor)?
     {
         (*cursor, came_sealed) = (plain, true);
     }
@@ -50,13 +50,13 @@ pub(crate) async fn page(uri: Uri, mut call: Call) -> Result<Response, Problem> 
     let request = PageRequest::new(at).size(size).total(total);
     let mut page =
         (call.table.page(&call.query, request).await).map_err(|error| call.problem(error))?;
-    if let Some(scope) = &call.app.scope {
+    if call.app.scope.is_some() {
         page.stats = Stats::default();
         page.withheld &= call.tells_withheld();
         // A search that was cut short stops at any row, and the page after it begins there.
         if page.partial || came_sealed {
             for cursor in [&mut page.next, &mut page.prev].into_iter().flatten() {
-                *cursor = scope.seal(cursor)?;
+                *cursor = call.app.seal.close(cursor)?;
             }
         }
     }

@@ -51,6 +51,9 @@ pub(super) struct Count {
     rows: u64,
     /// False if the budget ran out, which makes `rows` a lower bound.
     exact: bool,
+    /// While it stays the same, no cell of the matching rows has changed. It is there only if
+    /// `max_age` lets the server prove that.
+    version: Option<u64>,
     /// There only if rows were left out whose key may be another id's.
     withheld: Option<bool>,
     /// When the oldest part of the page map was counted, if one was used.
@@ -104,6 +107,9 @@ pub(super) struct Explanation {
     /// The index that serves the query, if it is built.
     #[schema(required)]
     index: Option<String>,
+    /// Why that index cannot be used now: `not_built`, `hidden_cells` or `failed`.
+    #[schema(required)]
+    index_passed_over: Option<String>,
     /// What the store filters.
     server: Vec<String>,
     /// What hbpage filters.
@@ -140,6 +146,8 @@ pub(super) struct CellVersion {
     #[schema(required)]
     field: Option<String>,
     timestamp: i64,
+    /// Whether it is older than the version that the row shows.
+    earlier: bool,
     /// The timestamp as a time, if it is a number of milliseconds.
     #[schema(required)]
     written: Option<String>,

@@ -31,7 +31,7 @@ struct Healthy {
     responses((status = OK, description = "The store answers.", body = Healthy))
 )]
 pub(super) async fn healthz(State(app): State<Arc<App>>) -> Result<Response, Problem> {
-    match app.health.check().await {
+    match app.shared.health.check().await {
         Ok(()) => json(&Healthy { status: "ok" }),
         Err(cause) => Err(Problem::new(Code::StoreUnavailable, cause).discreet()),
     }
@@ -54,16 +54,17 @@ pub(super) async fn metrics(
         WITHHELD.into()
     } else {
         // The other metrics matter most while the store is down, so they do not wait for it.
-        let statuses = app.tables.iter().map(|table| async move {
-            let statuses = tokio::time::timeout(INDEX_PATIENCE, table.index_status()).await;
+        let statuses = app.tables.iter().map(|it| async move {
+            let statuses = tokio::time::timeout(INDEX_PATIENCE, it.table.index_status()).await;
             (
-                table.layout().table(),
+                it.name.as_str(),
                 statuses.ok().and_then(Result::ok).unwrap_or_default(),
             )
         });
-        app.metrics
+        app.shared
+            .metrics
             .set_indexes(futures_util::future::join_all(statuses).await);
-        (app.metrics.encode(&app.admission))
+        (app.shared.metrics.encode(&app.shared.admission))
             .map_err(|_| Problem::new(Code::Internal, "cannot write the metrics"))?
     };
     Ok((

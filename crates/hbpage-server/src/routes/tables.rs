@@ -5,11 +5,12 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
-use hbpage::{Field, Layout, SnapshotInfo};
+use hbpage::{Field, SnapshotInfo};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::json;
+use crate::Served;
 use crate::app::App;
 use crate::parameters::Parameters;
 use crate::problem::Problem;
@@ -31,6 +32,8 @@ struct Table<'a> {
     /// The family and the template of the qualifier, if each cell is a row.
     #[schema(required)]
     cells: Option<&'a str>,
+    /// The fields that tell apart rows with the same `_key`.
+    apart_by: Vec<&'a str>,
     /// The field that `from`, `to` and `before` bound.
     #[schema(required)]
     time: Option<&'a str>,
@@ -91,18 +94,19 @@ pub(super) async fn tables(
         .collect();
     Parameters::new(Route::Tables).add_encoded(uri.query().unwrap_or_default().as_bytes())?;
     let mut tables = Vec::new();
-    for table in &app.tables {
-        let (_, snapshot) = app.latest(table).await?;
-        tables.push(describe(table.layout(), &scope, snapshot));
+    for served in &app.tables {
+        let (_, snapshot) = app.latest(&served.table).await?;
+        tables.push(describe(served, &scope, snapshot));
     }
     json(&Tables { tables })
 }
 
 fn describe<'a>(
-    layout: &'a Layout,
+    served: &'a Served,
     scope: &'a [&'a str],
     snapshot: Option<SnapshotInfo>,
 ) -> Table<'a> {
+    let layout = served.table.layout();
     let zone = layout.timezone();
     let offset = zone.to_offset(jiff::Timestamp::now());
     let shown = layout.fields().iter().filter(|field| field.is_shown());
@@ -113,10 +117,11 @@ fn describe<'a>(
         column: field.column(),
     });
     Table {
-        name: layout.name(),
+        name: &served.name,
         set: layout.is_set().then(|| layout.table()),
         key: layout.key_template(),
         cells: layout.cells_template(),
+        apart_by: layout.distinguishing_fields(),
         time: layout.time_field().map(Field::name),
         timezone: zone
             .iana_name()

@@ -29,6 +29,7 @@ pub(super) const ROOT_DIRECTORY: &str = "hbase.rootdir";
 #[must_use]
 pub struct StoreBuilder {
     address: Option<String>,
+    site: Option<Vec<(String, String)>>,
     settings: Vec<(String, String)>,
     hosts: Vec<(String, String)>,
     create: bool,
@@ -49,6 +50,10 @@ impl StoreBuilder {
         /// A URI is laid over `$HBASE_CONF_DIR/hbase-site.xml`, if that variable is set.
         /// The default is HBase if `hbase.zookeeper.quorum` is set, and otherwise `hbpage.db`.
         fn address(address: impl Into<String>) => address = Some(address.into());
+
+        /// All the settings of another client, in place of an `hbase-site.xml`. As in that file, the
+        /// names that hbpage does not know are ignored.
+        fn site(settings: Vec<(String, String)>) => site = Some(settings);
 
         /// Reads this snapshot's files in place of the live tables. They are under the address, if
         /// that is a root directory, or else under `hbase.rootdir`. Needs the feature `snapshots`.
@@ -92,13 +97,22 @@ impl StoreBuilder {
                 .extension()
                 .is_some_and(|found| found.eq_ignore_ascii_case(extension))
         };
+        let site = || match &self.site {
+            Some(settings) => Ok(Config::from_site_settings(settings)?),
+            None => default_site(),
+        };
         let (mut config, place) = match self.address.as_deref() {
+            None if self.site.is_some() => (site()?, Place::Cluster),
             None => (Config::default(), Place::Cluster),
-            Some(uri) if is_root(uri) => (default_site()?, Place::Root(uri)),
+            Some(uri) if is_root(uri) => (site()?, Place::Root(uri)),
             Some(uri) if uri.contains("://") => {
-                let mut config = default_site()?;
+                let mut config = site()?;
                 config.set_uri(uri)?;
                 (config, Place::Cluster)
+            }
+            Some(path) if has_extension(path, "xml") && self.site.is_some() => {
+                let message = format!("give either {path} or another client's settings, not both");
+                return Err(Error::new(ErrorKind::Config, message));
             }
             Some(path) if has_extension(path, "xml") => {
                 (Config::from_site_xml(Path::new(path))?, Place::Cluster)
@@ -127,6 +141,11 @@ impl StoreBuilder {
             last.map(|(_, value)| value.as_str())
         };
         let place = match place {
+            Place::Cluster if self.site.is_some() && !config.has_quorum() => {
+                let message =
+                    "the settings name no cluster: set hbase.zookeeper.quorum, or give an address";
+                return Err(Error::new(ErrorKind::Config, message));
+            }
             Place::Cluster if self.address.is_none() && !config.has_quorum() => {
                 given(ROOT_DIRECTORY).map_or(Place::File(DEFAULT_FILE), Place::Root)
             }

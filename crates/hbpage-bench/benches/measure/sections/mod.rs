@@ -4,6 +4,7 @@ mod changes;
 mod desk;
 mod files;
 mod indexes;
+mod java;
 mod jumps;
 mod old_release;
 mod pages;
@@ -45,6 +46,7 @@ pub enum Section {
     Formats,
     Load,
     Tenfold,
+    Java,
     Python,
     PythonTenfold,
     Spark,
@@ -87,6 +89,7 @@ impl Section {
             Self::Export => &[HISTORY, SINGLE, SALTED],
             Self::Tenfold | Self::PythonTenfold | Self::IndexTenfold => &[HISTORY, TENFOLD],
             Self::Python => &[HISTORY, BURSTY],
+            Self::Java => &[HISTORY, USERS],
             Self::Serve => &[USERS],
             Self::Index => &[HISTORY, LIVE, PHOENIX],
             Self::Changes => &[HISTORY, LIVE],
@@ -121,6 +124,7 @@ impl Section {
             Self::Formats => ("Exporting to other formats, in rows", files::formats),
             Self::Load => ("Loading from CSV, in rows", files::load),
             Self::Tenfold => ("Ten times the rows", settings::tenfold),
+            Self::Java => ("The Java library, with rows as objects", java::java),
             Self::Python => ("Python and parts", python::python),
             Self::PythonTenfold => ("Python, with ten times the rows", python::streaming),
             Self::Spark => ("Spark's sum of a column, of a million rows", python::spark),

@@ -15,6 +15,12 @@ use crate::report::{Line, Unit};
 
 /// Pages in one walk.
 pub const WALK: u64 = 500;
+/// The flags with which a JVM starts soonest.
+pub const QUICK_START: &[&str] = &[
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UseParallelGC",
+    "-XX:+UseSerialGC",
+];
 
 /// The cost of a page over a walk by one of the Java peer's recipes.
 pub fn java_walk(
@@ -123,14 +129,7 @@ pub fn process(bench: &Bench) -> Result<Vec<Line>> {
     let binary = bench.binary(HISTORY)?;
     let new_jvm = || {
         let started = Instant::now();
-        let java = bench.new_java(
-            false,
-            &[
-                "-XX:TieredStopAtLevel=1",
-                "-XX:-UseParallelGC",
-                "-XX:+UseSerialGC",
-            ],
-        )?;
+        let java = bench.new_java(false, QUICK_START)?;
         java_walk(&java, "limit", HISTORY, 1, false)?;
         Ok(Sample {
             seconds: started.elapsed().as_secs_f64(),

@@ -112,7 +112,18 @@ async fn serve_sample(listen: Option<SocketAddr>, context: &Context) -> Result {
             let _ = open::that_detached(url);
         }
     };
-    serve::serve(context.open()?, tables, settings, context, ready).await
+    let tables = Vec::from_iter(tables.into_iter().map(Into::into));
+    let tokens = settings.tokens.clone();
+    let the_same = || Ok((tables.clone(), tokens.clone()));
+    serve::serve(
+        context.open()?,
+        tables.clone(),
+        settings,
+        context,
+        the_same,
+        ready,
+    )
+    .await
 }
 
 /// The tables of orders and of events, filled, and whether the orders were loaded just now.

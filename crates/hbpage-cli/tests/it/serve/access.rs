@@ -238,7 +238,10 @@ fn under_a_scope_only_the_metrics_token_shows_the_callers_work() {
     let scraped = ask("/metrics", "Bearer scraper", "").text;
     assert_has(
         &scraped,
-        &[r#"hbpage_requests_total{route="page",status="200"} 1"#],
+        &[
+            r#"hbpage_requests_total{route="page",table=""#,
+            r#"",status="200"} 1"#,
+        ],
     );
     ask(&page, "Bearer scraper", "ann").problem(401, "unauthorized");
 }

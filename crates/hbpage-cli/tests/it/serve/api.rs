@@ -309,11 +309,11 @@ fn each_request_is_one_log_line_and_is_counted() {
     assert_has(lines[3], &["code=\"unknown_parameter\""]);
     assert!(!log.contains("ann "), "{log}");
     assert_eq!(
-        server.metric(r#"hbpage_requests_total{route="page",status="200"}"#),
+        server.metric(r#"hbpage_requests_total{route="page",table="items",status="200"}"#),
         1
     );
     assert_eq!(
-        server.metric(r#"hbpage_request_duration_seconds_count{route="page"}"#),
+        server.metric(r#"hbpage_request_duration_seconds_count{route="page",table="items"}"#),
         2
     );
     assert!(server.metric("hbpage_store_rows_scanned_total") >= 121);

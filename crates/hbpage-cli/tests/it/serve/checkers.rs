@@ -1,4 +1,4 @@
-//! The server as other programs see it: schemathesis and the manual's examples.
+//! The server as other programs see it: schemathesis, a generated client and the manual's examples.
 
 use std::process::Command;
 
@@ -47,6 +47,22 @@ fn the_api_keeps_to_its_openapi_document() {
     assert!(
         !log.contains("status=5") && !log.contains("panicked"),
         "{log}"
+    );
+}
+
+#[test]
+#[ignore = "needs Java and Maven"]
+fn a_generated_java_client_pages_and_exports() {
+    let dir = Scratch::new();
+    let server = Served::start(&dir, "HBPAGE_TOKEN=t hbpage demo --serve");
+    let document = server.send("GET", "/openapi.json", &[("Authorization", "Bearer t")], "");
+    dir.write("openapi.json", document.text);
+    let [script, program] = ["testbed/jar", "testbed/Generated.java"].map(|it| checkout().join(it));
+    let (script, program, address) = (script.display(), program.display(), &server.address);
+    let run = format!("java -cp $({script} client openapi.json) {program} http://{address}");
+    assert_eq!(
+        passes(dir.shell(&run)),
+        "1234 rows by GET, 1234 by POST, 1235 lines, 400 invalid_request\n"
     );
 }
 

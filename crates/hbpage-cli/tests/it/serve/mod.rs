@@ -4,12 +4,14 @@ mod access;
 mod api;
 mod browser;
 mod checkers;
+mod deploying;
 mod exports;
 mod forms;
 mod indexes;
 mod load;
 mod memory;
 mod misfits;
+mod operating;
 mod parts;
 mod sets;
 mod snapshots;
@@ -175,8 +177,13 @@ impl Served {
     }
 
     fn terminate(&self) {
+        self.signal("-TERM");
+    }
+
+    fn signal(&self, name: &str) {
         assert!(
             Command::new("kill")
+                .arg(name)
                 .arg(self.process.id().to_string())
                 .status()
                 .unwrap()

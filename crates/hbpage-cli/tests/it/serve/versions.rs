@@ -30,7 +30,7 @@ fn a_rows_detail_lists_the_versions_of_its_columns(dir: &Scratch) {
     );
     assert_eq!(
         versions[1],
-        json!({"column": "d:status", "field": "status", "timestamp": 29_000, "written": "1970-01-01T00:00:29Z", "value": 29})
+        json!({"column": "d:status", "field": "status", "timestamp": 29_000, "earlier": true, "written": "1970-01-01T00:00:29Z", "value": 29})
     );
     assert_eq!(
         json!([versions[30]["field"], versions[30]["value"]]),
@@ -46,9 +46,23 @@ fn a_rows_detail_lists_the_versions_of_its_columns(dir: &Scratch) {
     );
 
     let one = detail("history.toml", "key=a&eq=at=7000");
+    let earlier = |detail: &serde_json::Value| {
+        let all = detail["versions"].as_array().unwrap().iter();
+        Vec::from_iter(
+            all.filter(|it| it["earlier"] == true)
+                .map(|it| it["value"].to_string()),
+        )
+        .join(" ")
+    };
+    assert_eq!(one["versions"].as_array().unwrap().len(), 31);
+    assert_eq!(earlier(&one), "6 5 4 3 2 1 \"lost\"");
+    // Over 1,000 newer ones do not hide them.
     assert_eq!(
-        (&one["row"]["status"], &one["versions"]),
-        (&json!(7), &latest["versions"])
+        earlier(&detail(
+            "history.toml",
+            "key=c&eq=at=3"
+        )),
+        "1 1"
     );
     // A cell is shown no further than the layout shows it.
     dir.write("b.csv", "key,family,qualifier,timestamp,value\nj,d,status,1,secret\nj,d,status,2,\"{\"\"id\"\":1,\"\"secret\"\":2}\"\n");

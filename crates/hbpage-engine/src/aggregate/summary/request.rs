@@ -208,7 +208,7 @@ fn measure(function: Function, name: &str, layout: &Layout) -> Result<(Subject, 
                 _ => "use <option:min>, <option:max> or <option:by>",
             };
             return Err(Error::request(format!(
-                "--{function} takes numbers, and `{name}` is of type {kind}; {remedy}"
+                "<option:{function}> takes numbers, and `{name}` is of type {kind}; {remedy}"
             )));
         }
     };

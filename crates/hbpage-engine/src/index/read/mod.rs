@@ -55,6 +55,10 @@ pub struct Freshness {
     pub as_of: OnceLock<Timestamp>,
     /// When it was last synced, if the table was not asked what has changed since.
     pub synced: OnceLock<Timestamp>,
+    /// That of the private page map which gave the total.
+    pub version: OnceLock<Option<u64>>,
+    /// Why an index was not used. See [`Explanation`](hbpage_model::Explanation).
+    pub passed_over: OnceLock<&'static str>,
     live: Mutex<Vec<LiveRegion>>,
 }
 
@@ -160,33 +164,43 @@ impl Indexed {
     }
 }
 
-/// The state of an index that this user can use, or why there is none.
-async fn usable_state(table: &IndexTable, order: &Order, source: &Source) -> Result<State, String> {
-    const BUILD: &str = "run `hbpage index build`";
+/// The state of an index that this user can use, or why there is none: for programs, and in words.
+async fn usable_state(
+    table: &IndexTable,
+    order: &Order,
+    source: &Source,
+) -> Result<State, (&'static str, String)> {
+    let not_built = |how| ("not_built", format!("{how}; run `hbpage index build`"));
+    let failed = |why: &dyn std::fmt::Display| ("failed", why.to_string());
     let state = timeout(PATIENCE, table.state(order.name()));
     let (state, may_see_otherwise) = join(state, source.may_see_otherwise()).await;
     let state = match state {
         Ok(Ok(state)) => state,
         Ok(Err(error)) if error.kind() == ErrorKind::NotFound => State::default(),
-        Ok(Err(error)) => return Err(error.to_string()),
-        Err(_) => return Err(format!("the table {} does not answer", table.name)),
+        Ok(Err(error)) => return Err(failed(&error)),
+        Err(_) => {
+            return Err(failed(&format_args!(
+                "the table {} does not answer",
+                table.name
+            )));
+        }
     };
     Err(match state.phase() {
-        _ if state.format > FORMAT => "a later release of hbpage built it; upgrade".into(),
-        Phase::Absent | Phase::Dropping => format!("it is not built; {BUILD}"),
+        _ if state.format > FORMAT => failed(&"a later release of hbpage built it; upgrade"),
+        Phase::Absent | Phase::Dropping => not_built("it is not built"),
         _ if state.definition != order.definition(&source.plan.layout) => {
-            format!("it was built for another definition; {BUILD}")
+            not_built("it was built for another definition")
         }
-        Phase::Filling | Phase::Counting => format!("it is half built; {BUILD} to finish it"),
-        Phase::Ready if may_see_otherwise.map_err(|error| error.to_string())? => {
+        Phase::Filling | Phase::Counting => not_built("it is half built"),
+        Phase::Ready if may_see_otherwise.map_err(|error| failed(&error))? => {
             (source.freshness()).note_live(&[(KeyRange::all(), Cause::HiddenCells)]);
-            Cause::HiddenCells.to_string()
+            ("hidden_cells", Cause::HiddenCells.to_string())
         }
         Phase::Ready if state.builder == source.backend.user() => return Ok(state),
         Phase::Ready => match source.hides_cells().await {
             Ok(false) if !state.is_private => return Ok(state),
-            Ok(_) => "under visibility labels, or rights on single columns or cells, it serves only the user who built it".into(),
-            Err(error) => error.to_string(),
+            Ok(_) => ("hidden_cells", "under visibility labels, or rights on single columns or cells, it serves only the user who built it".into()),
+            Err(error) => failed(&error),
         },
     })
 }

@@ -129,7 +129,7 @@ impl Reader {
         let Some(keys) = keys.filter(|keys| keys.len() < MAX_LIVE_ROWS) else {
             let why = "too many rows have changed since its last sync, or do not fit the layout; \
                        run `hbpage index sync`";
-            self.warn(source, why);
+            self.warn(source, "failed", why);
             return Ok(None);
         };
         let rows = Self::fetch(source, keys, &source.plan.sorted_by()).await?;

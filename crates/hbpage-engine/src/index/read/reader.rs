@@ -162,7 +162,8 @@ impl Reader {
         changes.await.map(Some)
     }
 
-    pub fn warn(&self, source: &Source, why: &str) {
+    pub fn warn(&self, source: &Source, reason: &'static str, why: &str) {
+        source.freshness().passed_over.get_or_init(|| reason);
         let name = &self.using.index.name;
         source
             .progress
@@ -181,7 +182,7 @@ impl Reader {
         }
         let found = work.await.unwrap_or_else(|error| {
             self.has_failed.store(true, Relaxed);
-            self.warn(source, error.template());
+            self.warn(source, "failed", error.template());
             None
         })?;
         if let Some(Some(Opened { state, may_lag, .. })) = self.opened.get() {
@@ -201,7 +202,9 @@ impl Reader {
                 source.progress.clone(),
             );
             let state = usable_state(&table, &order, source).await;
-            let state = state.inspect_err(|why| self.warn(source, why)).ok()?;
+            let state = state
+                .inspect_err(|(reason, why)| self.warn(source, reason, why))
+                .ok()?;
             let may_lag = match self.max_lag {
                 Some(lag) if !state.is_being_upgraded() => {
                     is_within(source, lag, Some(state.complete_until())).await
@@ -212,7 +215,9 @@ impl Reader {
             if !may_lag && !state.clocks.is_empty() {
                 let (rows, most) = (source.selections.first()?, most_live_rows(&state, true));
                 let found = table.expired(&state, rows, most).await;
-                expired = (found.inspect_err(|error| self.warn(source, error.template()))).ok()?;
+                expired = (found
+                    .inspect_err(|error| self.warn(source, "failed", error.template())))
+                .ok()?;
             }
             Some(Opened {
                 table,

@@ -55,6 +55,8 @@ pub(crate) struct PageMap {
     renewed_at: i64,
     /// Every change before this token has made its segment stale.
     token: Vec<u8>,
+    /// Drawn when every row is counted, and dropped when one may have changed.
+    version: Option<u64>,
     /// Where counted rows can change with no write.
     expiries: Arc<Expiries>,
     /// How many rows lie between two bookmarks.
@@ -79,6 +81,7 @@ impl PageMap {
             counted_at: now,
             renewed_at: now,
             token: Vec::new(),
+            version: None,
             expiries: Arc::default(),
             stride,
             segments: Arc::new(Segments::unknown()),
@@ -150,6 +153,14 @@ impl PageMap {
             has_counted = true;
         }
         Ok(self.counted())
+    }
+
+    /// See [`Count::version`](crate::page::Count::version). A map with no token sees no changes.
+    fn version(&mut self) -> Option<u64> {
+        // JavaScript's numbers hold 53 bits.
+        let draw = || fastrand::u64(..1 << 53);
+        (self.is_complete() && !self.token.is_empty())
+            .then(|| *self.version.get_or_insert_with(draw))
     }
 
     /// How many rows it had at its last count, unless a part was never counted.

@@ -71,6 +71,10 @@ impl Ranks for PrivateMap {
         Box::pin(async {
             if let Some(mut guard) = self.lock(self.source.deadline).await? {
                 let total = guard.map().total(&self.source).await;
+                self.source
+                    .freshness()
+                    .version
+                    .get_or_init(|| guard.map().version());
                 guard.release().await;
                 return total;
             }

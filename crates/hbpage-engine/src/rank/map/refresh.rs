@@ -194,6 +194,7 @@ impl PageMap {
     /// A map with no count left in it is as good as new.
     fn invalidate(&mut self, now: i64, demote: impl FnOnce(&mut Segments)) {
         demote(self.edit());
+        self.version = None;
         if !self.segments.has_exact() {
             (self.counted_at, self.renewed_at) = (now, now);
             self.expiries = Arc::default();

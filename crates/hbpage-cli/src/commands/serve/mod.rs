@@ -1,24 +1,27 @@
 //! `hbpage serve`: the HTTP API and the web page.
 
+mod files;
+
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, io};
 
 use clap::ValueHint;
-use hbpage::{Layout, Store, Table, parse_duration};
-use hbpage_server::{Server, Settings, StartError};
+use hbpage::{Layout, Store, parse_duration};
+use hbpage_server::{Served, Server, Settings, StartError, Token};
 use tokio::sync::Notify;
 
-use crate::args::{pair, positive, read_layout};
+use self::files::Files;
+use crate::args::{pair, positive};
 use crate::context::{Context, stop_signal};
 use crate::failure::{Failure, Result};
 use crate::term;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The layout files of the tables to serve
-    #[arg(value_name = "LAYOUT", value_hint = ValueHint::FilePath, required_unless_present = "table")]
+    /// The layout files of the tables to serve, each under its table's name or under NAME; SIGHUP reads them again
+    #[arg(value_name = "[NAME=]LAYOUT", value_hint = ValueHint::FilePath, required_unless_present = "table")]
     layouts: Vec<PathBuf>,
 
     /// Use this table instead of the one layout's; with no layout, serve its rows raw
@@ -29,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDR", value_parser = address, default_value_t = Settings::default().listen)]
     listen: SocketAddr,
 
-    /// A file that holds the bearer token which requests must carry [env: HBPAGE_TOKEN, the token itself]
+    /// A file with the bearer token that requests must carry, or with a name and a token on each line; SIGHUP reads it again [env: HBPAGE_TOKEN, the token itself]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Access")]
     token_file: Option<PathBuf>,
 
@@ -44,6 +47,10 @@ pub struct Args {
     /// The budget of a page, count or summary that names none [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Effort")]
     budget: Option<Duration>,
+
+    /// The longest budget that a request gets, whatever it asks for [default: 5m, or --budget if that is longer]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Effort")]
+    max_budget: Option<Duration>,
 
     /// Let requests that name no max_age use a page map up to this old, such as 10m
     #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Effort")]
@@ -79,32 +86,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, context: &Context) -> Result {
-    let layouts = match (args.layouts.as_slice(), args.table.as_deref()) {
-        ([], Some(table)) => vec![Layout::raw(table)?],
-        ([_, _, ..], Some(_)) => {
-            return Err(Failure::request(
-                "--table renames one table; give it one layout at most",
-            ));
-        }
-        (paths, table) => paths
-            .iter()
-            .map(|path| read_layout(path, table))
-            .collect::<Result<_>>()?,
+    let files = Files {
+        layouts: args.layouts,
+        table: args.table,
+        tokens: args.token_file,
     };
-    let mut settings = default_settings();
+    let (layouts, mut settings) = (files.layouts()?, default_settings());
     settings.listen = args.listen;
-    if let Some(path) = &args.token_file {
-        let token = fs::read_to_string(path).map_err(|cause| {
-            Failure::request(format_args!(
-                "cannot read the token in {}: {cause}",
-                path.display()
-            ))
-        })?;
-        settings.token = Some(token.trim_start_matches('\u{feff}').trim().into());
-    }
+    settings.tokens = files.tokens()?;
     settings.scope = args.scope;
     settings.allowed_hosts = args.allow_host;
     settings.budget = args.budget.unwrap_or(settings.budget);
+    settings.max_budget = (args.max_budget).unwrap_or(settings.max_budget.max(settings.budget));
+    settings.budget = settings.budget.min(settings.max_budget);
     settings.max_age = args.max_age;
     settings.jobs = args.jobs;
     settings.max_pages = args.max_pages;
@@ -121,28 +115,38 @@ pub async fn run(args: Args, context: &Context) -> Result {
 
     context.keep_maps_in_memory();
     let store = context.open()?;
-    let tables = layouts
-        .into_iter()
-        .map(|layout| store.table(layout))
-        .collect();
-    serve(store, tables, settings, context, |_| ()).await
+    let tables = in_store(layouts, &store);
+    let read_again = || Ok((in_store(files.layouts()?, &store), files.tokens()?));
+    serve(store.clone(), tables, settings, context, read_again, |_| ()).await
+}
+
+fn in_store(layouts: Vec<(String, Layout)>, store: &Store) -> Vec<Served> {
+    let served = |(name, layout)| Served {
+        name,
+        table: store.table(layout),
+    };
+    layouts.into_iter().map(served).collect()
 }
 
 /// The defaults, with the environment's tokens.
 pub fn default_settings() -> Settings {
-    let token = |name| env::var_os(name).map(|token| token.to_string_lossy().trim().into());
     let mut settings = Settings::default();
-    settings.token = token("HBPAGE_TOKEN");
-    settings.metrics_token = token("HBPAGE_METRICS_TOKEN");
+    settings.tokens = Vec::from_iter(variable("HBPAGE_TOKEN").map(Token::new));
+    settings.metrics_token = variable("HBPAGE_METRICS_TOKEN");
     settings
 }
 
-/// Serves until a signal comes. `ready` is given the server's URL.
+fn variable(name: &str) -> Option<String> {
+    env::var_os(name).map(|token| token.to_string_lossy().trim().into())
+}
+
+/// Serves until a signal comes. SIGHUP calls `read_again`, and `ready` is given the server's URL.
 pub async fn serve(
     store: Store,
-    tables: Vec<Table>,
+    tables: Vec<Served>,
     settings: Settings,
     context: &Context,
+    read_again: impl Fn() -> Result<(Vec<Served>, Vec<Token>)>,
     ready: impl FnOnce(&str),
 ) -> Result {
     let server = Server::bind(store, tables, settings)
@@ -153,7 +157,15 @@ pub async fn serve(
         })?;
     context.leave_signals_to_command();
     let url = format!("http://{}", server.address());
-    let stopping = Notify::new();
+    let (stopping, reloader) = (Notify::new(), server.reloader());
+    let reload = || {
+        let (tables, tokens) = read_again()?;
+        reloader.reload(tables, tokens).map_err(Failure::request)
+    };
+    let reloads = on_hangup(|| match reload() {
+        Ok(()) => term::note("Reloaded the layouts and tokens"),
+        Err(failure) => _ = failure.with_note("Nothing was reloaded").report(),
+    });
     let signals = async {
         let announce = async {
             term::note(format_args!("Listening on {url}"));
@@ -169,9 +181,24 @@ pub async fn serve(
         ))
     };
     tokio::select! {
+        biased;
+        failure = reloads => failure,
         () = server.run(io::stderr(), stopping.notified()) => Ok(()),
         impatient = signals => impatient,
     }
+}
+
+/// Calls `then` at each SIGHUP, from its first poll on. It ends only if it cannot listen for that.
+async fn on_hangup(then: impl Fn()) -> Result {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let mut hangups = signal(SignalKind::hangup())?;
+        while hangups.recv().await.is_some() {
+            then();
+        }
+    }
+    std::future::pending().await
 }
 
 /// A port alone means loopback.
