@@ -17,13 +17,13 @@ const SEALED: &str = "~1";
 /// For a server with no token.
 static OWN_KEY: LazyLock<Key> = LazyLock::new(Key::generate);
 
-/// The first token seals and any opens, so cursors pass between servers and outlive a rotation.
+/// The last token seals and any opens, so cursors pass between servers and outlive a rotation.
 pub(crate) struct Seal(Vec<XChaCha20Poly1305>);
 
 impl Seal {
     pub(crate) fn new(tokens: &[Token]) -> Self {
         let key = |token: &Token| Sha256::digest(format!("hbpage cursor key {}", token.secret));
-        let keys = tokens.iter().map(key).chain([*OWN_KEY]);
+        let keys = tokens.iter().rev().map(key).chain([*OWN_KEY]);
         Self(keys.map(|key| XChaCha20Poly1305::new(&key)).collect())
     }
 

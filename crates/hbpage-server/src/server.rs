@@ -62,6 +62,10 @@ impl Reloader {
         let App {
             shared, settings, ..
         } = &*self.current().app;
+        if (tokens.iter()).any(|new| settings.tokens.iter().any(|old| new.is_name_of(old))) {
+            let cause = "a caller's name has no token after it; write one, or remove its line";
+            return Err(StartError::Settings(cause.into()));
+        }
         let settings = Settings {
             tokens,
             ..settings.clone()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 /// A named token must be longer than a name may be. So one that is written before its name is
 /// refused, where it would be logged, and its name taken for the secret.
 const LONGEST_NAME: usize = 23;
+const AFTER_NAME: [char; 4] = [':', '=', ',', ';'];
 
 /// A secret that lets a caller in.
 #[derive(Clone)]
@@ -32,14 +33,24 @@ impl Token {
         }
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(words));
         let lines = Vec::from_iter(lines.filter(|(_, words)| !words.is_empty()));
+        let is_bare = |word| {
+            text.trim_end_matches(['\r', '\n'])
+                .trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+                == word
+        };
         let mut tokens = Vec::<Self>::new();
         for (number, words) in &lines {
             let token = match words[..] {
-                [secret] if lines.len() == 1 => Ok(Self::new(secret)),
+                // A short word with a space or a comment after it may be a name that has lost its token.
+                [secret]
+                    if lines.len() == 1 && (secret.len() > LONGEST_NAME || is_bare(secret)) =>
+                {
+                    Ok(Self::new(secret))
+                }
                 [_, secret] if tokens.iter().any(|it| it.secret == secret) => {
                     Err("an earlier line has the same token; give each caller its own".into())
                 }
-                [name, secret] => Self::named(name.trim_end_matches([':', '=', ',', ';']), secret),
+                [name, secret] => Self::named(name.trim_end_matches(AFTER_NAME), secret),
                 _ => Err("write a name, a space and the token".into()),
             };
             tokens.push(token.map_err(|cause| format!("line {number}: {cause}"))?);
@@ -48,6 +59,12 @@ impl Token {
             true => Err("it holds none; write one word of printable ASCII there".into()),
             false => Ok(tokens),
         }
+    }
+
+    /// Whether this is only the other's name, as on a line that has lost its token.
+    pub(crate) fn is_name_of(&self, other: &Self) -> bool {
+        let word = self.secret.trim_end_matches(AFTER_NAME);
+        other.name.as_deref() == Some(word)
     }
 
     fn named(name: &str, secret: &str) -> Result<Self, String> {
@@ -85,7 +102,7 @@ mod tests {
 
     #[test]
     fn a_file_is_read_as_people_type_it() {
-        assert_eq!(read("\u{feff} s3cret= \r\n\r\n").unwrap(), "-/s3cret=");
+        assert_eq!(read("\u{feff} s3cret=\r\n\r\n").unwrap(), "-/s3cret=");
         for text in [
             format!("shop {A}\ndesk {B}"),
             format!("\u{feff}# Tokens\r\n\r\nshop:\t{A} # new\r\n#old x{A}\r\n desk = {B}\r\n"),
@@ -108,6 +125,8 @@ mod tests {
             assert!(refusal.starts_with("line 2: "), "{refusal}");
             assert!(!refusal.contains(A) && !refusal.contains(B), "{refusal}");
         }
-        assert!(read("# none\n").is_err());
+        for text in ["# none\n", "shop \n", "shop # revoked", "# desk\nshop"] {
+            assert!(read(text).is_err(), "{text}");
+        }
     }
 }

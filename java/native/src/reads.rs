@@ -156,7 +156,7 @@ pub fn report(done: &export::Summary, diff: Option<&Diff>) -> Json {
     json!({
         "rows": done.rows, "bytes": done.bytes, "resumed_rows": done.resumed_rows,
         "misfits": done.misfits, "first_misfit": done.first_misfit, "withheld": done.withheld,
-        "added": changes.added, "changed": changes.changed, "removed": changes.removed,
+        "changes": {"added": changes.added, "changed": changes.changed, "removed": changes.removed},
     })
 }
 

@@ -45,7 +45,6 @@ impl Opening {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
-    Address,
     Ping,
     Tables,
     LoadLayout(PathBuf),
@@ -72,7 +71,6 @@ impl Action {
     async fn answer(self, object: &Object) -> Result<Answer> {
         let (store, table) = (object.store()?, |number| object.table(number));
         Ok(match self {
-            Self::Address => Answer::new(store.address()),
             Self::Ping => Answer::new(store.ping().await?),
             Self::Tables => {
                 let tables = store.tables().await?;
@@ -114,6 +112,7 @@ fn describe(object: &Object, layout: &Layout) -> Result<Answer> {
         "name": layout.table(),
         "zone": zone.iana_name(),
         "offset": zone.to_offset(jiff::Timestamp::now()).seconds(),
+        "has_days": layout.time_field().is_some_and(|it| it.kind().as_str() == "date"),
         "kinds": serde_json::Map::from_iter(kinds),
         "shown": Vec::from_iter(columns.names()),
         "warnings": layout.warnings(),

@@ -58,6 +58,7 @@ fn sighup_rotates_tokens_and_layouts_and_a_bad_file_keeps_the_old() {
     for (tokens, layout, cause) in [
         (&*only_new, "table =", "items.toml"),
         ("", &*layout, "holds none"),
+        ("shop\n", &*layout, "no token after it"),
         (&*format!("{NEW} shop-2"), &*layout, "line 1"),
     ] {
         dir.write("tokens", tokens);
@@ -71,7 +72,7 @@ fn sighup_rotates_tokens_and_layouts_and_a_bad_file_keeps_the_old() {
     dir.write("tokens", only_new);
     reload(&server, "Reloaded");
     assert_eq!(on_kept_connection(), "401");
-    let counted = r#"hbpage_requests_total{route="page",table="items",status="200"} 5"#;
+    let counted = r#"hbpage_requests_total{route="page",table="items",status="200"} 6"#;
     assert_has(&with(NEW, "/metrics").text, &[counted]);
     assert!(!server.log().contains("0123456789abcdef"));
 }

@@ -47,7 +47,7 @@ final class Conversion {
       throw new HbpageException.Request(
           String.format(
               "`%s` is of type %s, which a %s cannot hold; use %s",
-              field, kind, type.getSimpleName(), from.getSimpleName()));
+              field, kind, type.getTypeName(), from.getSimpleName()));
     }
   }
 

@@ -40,6 +40,15 @@ public final class Export {
     return (Long) report.get("misfits");
   }
 
+  /** For a {@link Diff}, how many rows are {@code added}, {@code changed} and {@code removed}. */
+  public long changes(String kind) {
+    Object rows = ((Map<?, ?>) report.get("changes")).get(kind);
+    if (rows == null) {
+      throw new HbpageException.Request("a change is `added`, `changed` or `removed`");
+    }
+    return (Long) rows;
+  }
+
   @Override
   public String toString() {
     return "Export of " + rows() + " rows in " + bytes() + " bytes";

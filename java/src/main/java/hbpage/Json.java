@@ -80,6 +80,20 @@ final class Json {
     }
   }
 
+  /** A number's digits, written as they are. */
+  static final class Unquoted {
+    private final String digits;
+
+    Unquoted(String digits) {
+      this.digits = digits;
+    }
+
+    @Override
+    public String toString() {
+      return digits;
+    }
+  }
+
   private static void quote(String text, StringBuilder out) {
     out.append('"');
     for (int at = 0; at < text.length(); at++) {

@@ -34,7 +34,15 @@ final class Mapper {
     conversions = new Conversion[own.size()];
     if (shape != null) {
       shape.checkMakeable();
-      for (Map.Entry<String, Shape.Property> match : shape.match(own).entrySet()) {
+      Map<String, Shape.Property> matches = shape.match(own, false);
+      if (own.contains("_error") && !matches.containsKey("_error")) {
+        throw new HbpageException.Request(
+            "with `misfitColumns`, "
+                + type.getSimpleName()
+                + " needs a String `rowError`, or a cell that cannot be read would pass for a"
+                + " null");
+      }
+      for (Map.Entry<String, Shape.Property> match : matches.entrySet()) {
         int position = own.indexOf(match.getKey());
         properties[position] = match.getValue();
         conversions[position] = conversion(position, match.getValue().type);

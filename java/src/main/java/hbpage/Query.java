@@ -62,7 +62,8 @@ public final class Query {
    * Each {@code ?} takes one value, which cannot change the condition's form.
    */
   public Query where(String condition, Object... values) {
-    return plus("where", Spelling.filled(condition, values, table));
+    return plus(
+        "where", Spelling.filled(condition, values == null ? new Object[1] : values, table));
   }
 
   /** Starts at this date or time, including it. Null means no bound. */
@@ -90,7 +91,7 @@ public final class Query {
     return with("reverse", true);
   }
 
-  /** Fetches only these fields. By default a class gets its own, and a {@link Row} gets all. */
+  /** Gives only these fields. By default a class gets its own, and a {@link Row} gets all. */
   public Query select(String... fields) {
     return plus("select", fields);
   }
@@ -107,7 +108,8 @@ public final class Query {
 
   /**
    * Gives rows that do not fit the layout, where by default they are an error. Rows then also have
-   * {@code _key} and {@code _error}, which are null unless the row is such a misfit.
+   * {@code _key} and {@code _error}, which are null unless the row is such a misfit. A class takes
+   * the latter as {@code rowError}, and must have that.
    */
   public Query misfitColumns() {
     return new Query(table, options, true, old);
@@ -226,7 +228,7 @@ public final class Query {
 
   /** As {@link #export(Path)}, with options. */
   public Export export(Path file, ExportOptions options) {
-    return new Export(read(Json.of("export", file.toString(), options.choices)).map());
+    return new Export(read(Json.of("export", file.toFile().getPath(), options.choices)).map());
   }
 
   /** Writes every row as CSV, and flushes the stream but does not close it. */
@@ -279,7 +281,7 @@ public final class Query {
   }
 
   private Query bound(String name, Object time) {
-    return with(name, time == null ? null : Spelling.of(time, name, table));
+    return with(name, time == null ? null : Spelling.bound(time, name, table));
   }
 
   private Query plus(String name, String... texts) {

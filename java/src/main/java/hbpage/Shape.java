@@ -6,13 +6,18 @@ import java.lang.reflect.Field;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
-import java.util.ArrayList;
+import java.lang.reflect.ParameterizedType;
+import java.lang.reflect.Type;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 
 /** The properties of a record or a bean, and how to make one. */
 final class Shape {
@@ -40,7 +45,8 @@ final class Shape {
   /** Null for a class that has no constructor without arguments. */
   private Constructor<?> constructor;
 
-  private boolean hasSetters;
+  /** What the type variables of its parents stand for. */
+  private final Map<Type, Class<?>> variables = new HashMap<>();
 
   private Shape(Class<?> type) throws ReflectiveOperationException {
     this.type = type;
@@ -54,6 +60,11 @@ final class Shape {
   }
 
   static Shape of(Class<?> type) {
+    if (type.getName().startsWith("java.") || type.isArray() || type.isInterface()) {
+      throw new HbpageException.Request(
+          type.getTypeName()
+              + " is no record or bean; use one or a `Row`, or write a map or a list");
+    }
     return KNOWN.get(type);
   }
 
@@ -76,28 +87,38 @@ final class Shape {
         if (Modifier.isTransient(field.getModifiers())) {
           passedOver.add(plain(field.getName()));
         } else if (!Modifier.isStatic(field.getModifiers()) && !field.isSynthetic()) {
-          Property property = property(field.getName(), field.getType());
+          Property property = property(field.getName(), field.getGenericType());
           property.field = property.field == null ? opened(field) : property.field;
+        }
+      }
+      if (at.getGenericSuperclass() instanceof ParameterizedType) {
+        Type[] given = ((ParameterizedType) at.getGenericSuperclass()).getActualTypeArguments();
+        for (int n = 0; n < given.length; n++) {
+          variables.put(at.getSuperclass().getTypeParameters()[n], classOf(given[n]));
         }
       }
     }
     for (Method method : type.getMethods()) {
       String name = accessed(method, "set", 1);
       if (name != null && !passedOver.contains(plain(name))) {
-        Property property = property(name, method.getParameterTypes()[0]);
+        Class<?> taken = classOf(method.getGenericParameterTypes()[0]);
+        Property property = property(name, taken);
         // Of several setters, the one for the field's own type is taken.
-        if (property.setter == null || property.fits(method)) {
+        Class<?> held = property.field == null ? null : classOf(property.field.getGenericType());
+        boolean fits = held != null && taken.isAssignableFrom(held);
+        if (property.setter == null || fits) {
           property.setter = opened(method);
-          property.type = method.getParameterTypes()[0];
-          hasSetters = true;
+          property.type = fits ? held : taken;
         }
       }
     }
     for (Method method : type.getMethods()) {
       String name = accessed(method, method.getName().startsWith("is") ? "is" : "get", 0);
-      Property property = name == null ? null : properties.get(plain(name));
-      if (property != null && property.type == method.getReturnType()) {
-        property.getter = opened(method);
+      if (name != null && !passedOver.contains(plain(name))) {
+        Property property = property(name, method.getGenericReturnType());
+        if (classOf(method.getGenericReturnType()).isAssignableFrom(property.type)) {
+          property.getter = opened(method);
+        }
       }
     }
     for (Constructor<?> candidate : type.getDeclaredConstructors()) {
@@ -105,6 +126,14 @@ final class Shape {
         constructor = opened(candidate);
       }
     }
+  }
+
+  private Class<?> classOf(Type declared) {
+    Type raw =
+        declared instanceof ParameterizedType
+            ? ((ParameterizedType) declared).getRawType()
+            : declared;
+    return raw instanceof Class ? (Class<?>) raw : variables.getOrDefault(raw, Object.class);
   }
 
   /** The name of the property that a method sets or gets, or null. */
@@ -115,22 +144,36 @@ final class Shape {
             && name.length() > verb.length()
             && !Character.isLowerCase(name.charAt(verb.length()))
             && method.getParameterCount() == arguments
+            && method.getDeclaringClass() != Object.class
             && !Modifier.isStatic(method.getModifiers());
     return isAccessor ? name.substring(verb.length()) : null;
   }
 
-  private Property property(String name, Class<?> kind) {
+  /** The methods of a field {@code isPaid} are named after {@code Paid}. */
+  private Property property(String name, Type declared) {
     String key = isRecord ? name : plain(name);
-    properties.putIfAbsent(key, new Property(name, kind, properties.size()));
+    if (!isRecord && Character.isUpperCase(name.charAt(0)) && !properties.containsKey(key)) {
+      Property flag = properties.get("is" + key);
+      if (flag != null) {
+        flag.otherName = name;
+        return flag;
+      }
+    }
+    properties.putIfAbsent(key, new Property(name, classOf(declared), properties.size()));
     return properties.get(key);
   }
 
   /** Each of these fields that a property stands for, with that property. */
-  Map<String, Property> match(List<String> fields) {
+  Map<String, Property> match(Collection<String> fields, boolean isWrite) {
+    boolean mayHide =
+        properties.values().stream().anyMatch(it -> it.setter != null && it.field == null);
     Map<String, Property> matches = new LinkedHashMap<>();
     for (Property property : properties.values()) {
       List<String> found = candidates(property.name, fields);
-      if (found.isEmpty() && hasSetters && property.isHidden()) {
+      found = found.isEmpty() ? candidates(property.otherName, fields) : found;
+      boolean isComputed = !isRecord && property.field == null && property.setter == null;
+      if (isComputed && !isWrite
+          || found.isEmpty() && (isComputed || mayHide && property.isHidden())) {
         continue;
       }
       if (found.size() != 1 || matches.put(found.get(0), property) != null) {
@@ -143,22 +186,15 @@ final class Shape {
     return matches;
   }
 
-  /**
-   * The field with this very name, or else those like it. A layout's own come before {@code _key}.
-   */
-  private static List<String> candidates(String name, List<String> fields) {
-    List<String> alike = new ArrayList<>();
-    for (String field : fields) {
-      boolean isLike =
-          fields.contains(name) ? field.equals(name) : plain(field).equals(plain(name));
-      if (isLike && !alike.contains(field)) {
-        alike.add(field);
-      }
+  /** The field with this very name, or else those like it. {@code rowKey} is like {@code _key}. */
+  private static List<String> candidates(String name, Collection<String> fields) {
+    if (fields.contains(name)) {
+      return Collections.singletonList(name);
     }
-    if (alike.size() > 1) {
-      alike.removeIf(field -> field.startsWith("_"));
-    }
-    return alike;
+    return fields.stream()
+        .filter(it -> plain(it.replaceFirst("^_(?!rows$)", "row")).equals(plain(name)))
+        .distinct()
+        .collect(Collectors.toList());
   }
 
   private static String plain(String name) {
@@ -212,6 +248,7 @@ final class Shape {
   static final class Property {
     final String name;
     final int position;
+    private String otherName;
     Class<?> type;
     private Field field;
     private Method setter;
@@ -219,17 +256,14 @@ final class Shape {
 
     Property(String name, Class<?> type, int position) {
       this.name = name;
+      otherName = name;
       this.type = type;
       this.position = position;
     }
 
-    private boolean fits(Method setter) {
-      return field != null && field.getType() == setter.getParameterTypes()[0];
-    }
-
     /** Whether it may only be where a setter of another name keeps its value. */
     private boolean isHidden() {
-      return setter == null && !Modifier.isPublic(field.getModifiers());
+      return setter == null && getter == null && !Modifier.isPublic(field.getModifiers());
     }
 
     private void set(Object bean, Object value) throws ReflectiveOperationException {
@@ -241,7 +275,7 @@ final class Shape {
     }
 
     Object get(Object record) {
-      if (getter == null && (field == null || field.getType() != type)) {
+      if (getter == null && (field == null || !field.getType().isAssignableFrom(type))) {
         throw new HbpageException.Request("`" + name + "` cannot be written; give it a getter");
       }
       try {

@@ -8,6 +8,7 @@ import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.OffsetDateTime;
 import java.time.YearMonth;
+import java.time.ZoneId;
 import java.time.ZonedDateTime;
 import java.time.format.DateTimeFormatter;
 import java.time.temporal.TemporalAccessor;
@@ -54,9 +55,26 @@ final class Spelling {
         value == null
             ? "null; use `isNull` for a missing value, or `eqIfPresent` for an optional filter"
             : value instanceof Iterable
-                ? "a collection; use `in`"
+                ? "a collection; use the method `in`"
                 : "a " + value.getClass().getSimpleName() + "; give a value of the field's type";
     throw new HbpageException.Request("`" + field + "` cannot take " + remedy);
+  }
+
+  /** A {@link Date} may stand for a day in the JVM's zone, which can be another in the layout's. */
+  static String bound(Object time, String name, Table table) {
+    if (time.getClass() == Date.class && table.hasDays()) {
+      ZonedDateTime local = ((Date) time).toInstant().atZone(table.zone());
+      ZonedDateTime inJvm = local.withZoneSameInstant(ZoneId.systemDefault());
+      if (!local.getOffset().equals(inJvm.getOffset())
+          && !local.isEqual(local.toLocalDate().atStartOfDay(table.zone()))) {
+        throw new HbpageException.Request(
+            String.format(
+                "`%s` cannot tell a Date's day, since the JVM is in %s and the layout in %s; give a"
+                    + " LocalDate or an Instant",
+                name, inJvm.getZone(), table.zone()));
+      }
+    }
+    return of(time, name, table);
   }
 
   /** In the layout's zone, where a field of dates has its midnights. */
@@ -69,7 +87,7 @@ final class Spelling {
   }
 
   static String of(Duration duration) {
-    return duration == null ? null : duration.toMillis() + "ms";
+    return duration == null ? null : natural("milliseconds", duration.toMillis()) + "ms";
   }
 
   /** A record's value. Numbers go unquoted, so that a point is never taken for a comma. */
@@ -79,7 +97,7 @@ final class Spelling {
     }
     String text = of(value, field, table);
     boolean isNumber = value instanceof Number && Character.isDigit(text.charAt(text.length() - 1));
-    return isNumber ? new StringBuilder(text) : text;
+    return isNumber ? new Json.Unquoted(text) : text;
   }
 
   /** A condition with each {@code ?} outside quotes replaced by a quoted value. */

@@ -42,7 +42,7 @@ public final class Store implements AutoCloseable {
 
   /** Opens the cluster of an {@code hbase-site.xml}, or an embedded store's {@code .db} file. */
   public static Store open(Path file) {
-    return open(file.toString());
+    return open(file.toFile().getPath());
   }
 
   /** Opens the cluster that these {@linkplain Builder#site settings} describe. */
@@ -62,7 +62,7 @@ public final class Store implements AutoCloseable {
 
   /** The table that a layout file describes. This does not contact the store. */
   public Table table(Path layout) {
-    return new Table(this, act("load_layout", layout.toString()));
+    return new Table(this, act("load_layout", layout.toFile().getPath()));
   }
 
   /** The table that a layout in UTF-8 describes, such as one from {@link Class#getResource}. */
@@ -182,7 +182,7 @@ public final class Store implements AutoCloseable {
 
     /** Keeps page maps in this directory too, where other processes find them. */
     public Builder cacheDir(Path directory) {
-      return new Builder(options.with("cache_dir", directory.toString()));
+      return new Builder(options.with("cache_dir", directory.toFile().getPath()));
     }
 
     /** Reads the files of this snapshot in place of the live tables. */

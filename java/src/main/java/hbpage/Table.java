@@ -9,11 +9,13 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** One table of a {@link Store}, seen through its layout. */
 public final class Table {
-  private static final List<String> BUILT_IN = Arrays.asList("_key", "_written", "_table");
+  private static final List<String> BUILT_IN =
+      Arrays.asList("_key", "_written", "_table", "_error");
 
   final Store store;
   final Object number;
@@ -109,14 +111,18 @@ public final class Table {
     return "_key".equals(field) ? "bytes" : (String) ((Map<?, ?>) layout.get("kinds")).get(field);
   }
 
-  /** The fields that a class has, so that no others are fetched. */
+  /** Whether its time field is a date. */
+  boolean hasDays() {
+    return (Boolean) layout.get("has_days");
+  }
+
+  /** The fields that a class has. */
   List<String> selectionFor(Class<?> type) {
     List<String> selection = selections.get(type);
     if (selection == null) {
       List<String> offered = Answer.texts(layout.get("shown"));
       offered.addAll(BUILT_IN);
-      offered.add("_error");
-      selection = new ArrayList<>(Shape.of(type).match(offered).keySet());
+      selection = new ArrayList<>(Shape.of(type).match(offered, false).keySet());
       selection.remove("_error");
       selections.put(type, selection);
     }
@@ -135,17 +141,17 @@ public final class Table {
   private List<Json> spell(Iterable<?> records) {
     List<String> fields = Answer.texts(new ArrayList<>(((Map<?, ?>) layout.get("kinds")).keySet()));
     fields.addAll(BUILT_IN);
-    fields.add("_error");
     Map<Class<?>, Map<String, Shape.Property>> matches = new LinkedHashMap<>();
     List<Json> spelled = new ArrayList<>();
     for (Object record : records) {
       Map<String, Object> members = new LinkedHashMap<>();
+      Objects.requireNonNull(record, "a record is null");
       Object given = record instanceof Row ? ((Row) record).toMap() : record;
       if (given instanceof Map) {
         ((Map<?, ?>) given).forEach((name, value) -> members.put(name.toString(), value));
       } else {
         matches
-            .computeIfAbsent(given.getClass(), type -> Shape.of(type).match(fields))
+            .computeIfAbsent(given.getClass(), type -> Shape.of(type).match(fields, true))
             .forEach((name, property) -> members.put(name, property.get(given)));
       }
       members.replaceAll((name, value) -> Spelling.member(value, name, this));

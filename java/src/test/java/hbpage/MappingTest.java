@@ -11,6 +11,7 @@ import java.math.BigDecimal;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
+import java.time.ZoneId;
 import java.util.Collections;
 import java.util.Date;
 import java.util.HashMap;
@@ -89,7 +90,7 @@ class MappingTest extends OnTypes {
 
   @Test
   void namesMatchWhateverTheirCaseAndValuesTakeOtherTypes() {
-    record Other(String ID, LocalDateTime at, double price, String key, Instant written) {}
+    record Other(String ID, LocalDateTime at, double price, String rowKey, Instant rowWritten) {}
     Other other = row(12, Other.class);
     LocalDateTime at = LocalDateTime.ofInstant(written.get(12).at(), table.zone());
     assertEquals(
@@ -98,9 +99,9 @@ class MappingTest extends OnTypes {
             at,
             written.get(12).price().doubleValue(),
             "u0|\\x00\\x00\\x00\\x0C",
-            other.written()),
+            other.rowWritten()),
         other);
-    assertTrue(other.written().isAfter(Instant.now().minusSeconds(3600)));
+    assertTrue(other.rowWritten().isAfter(Instant.now().minusSeconds(3600)));
   }
 
   @Test
@@ -124,6 +125,73 @@ class MappingTest extends OnTypes {
     assertFails(record, "-9223372036854775808", () -> row(1, Narrow.class));
     assertFails(record, written.get(12).price().toString(), () -> row(12, Whole.class));
     assertFails(record, "is u3", () -> row(2994, Bean.class));
+  }
+
+  static class Entity<I> {
+    private I id;
+
+    public I getId() {
+      return id;
+    }
+
+    public void setId(I id) {
+      this.id = id;
+    }
+  }
+
+  /** As Lombok would make it, with a value that is worked out. */
+  static class Generated extends Entity<Integer> {
+    private String user;
+    private Boolean isPaid;
+
+    public void setPaid(Boolean paid) {
+      isPaid = paid;
+    }
+
+    public String getNote() {
+      return "of " + user;
+    }
+
+    public String getLabel() {
+      throw new AssertionError();
+    }
+  }
+
+  @Test
+  void aBeanWithSettersLosesNoProperty() throws IOException {
+    Generated bean = row(12, Generated.class);
+    assertEquals(List.of(12, written.get(12).paid()), List.of(bean.getId(), bean.isPaid));
+    class Misspelled extends Generated {
+      String notes = "lost";
+    }
+    record Seated(String user, int id, String table) {}
+    try (ApacheTable own = new ApacheTable()) {
+      Table copy = own.in(store);
+      Class<HbpageException.Request> request = HbpageException.Request.class;
+      assertFails(request, "`notes` of Misspelled", () -> copy.put(new Misspelled()));
+      assertFails(request, "`table` of Seated", () -> copy.put(new Seated("u0", 1, "12")));
+      assertFails(request, "no record or bean", () -> copy.put(new Object[] {bean}));
+      assertFails(request, "no record or bean", () -> copy.query().as(Map.class));
+      copy.put(bean);
+      assertEquals(1, copy.query().eq("note", "of u0").eq("paid", bean.isPaid).count());
+    }
+  }
+
+  @Test
+  void aDateWhoseDayIsInDoubtIsRefused() {
+    String layout =
+        "table = 't'\n"
+            + "key = '{day}'\ntime = 'day'\n"
+            + "timezone = 'Pacific/Marquesas'\n"
+            + "[fields]\n"
+            + "day = { type = 'date', format = '%Y%m%d' }";
+    Table days = store.tableFromText(layout);
+    LocalDate day = LocalDate.of(2024, 3, 5);
+    Date there = Date.from(day.atStartOfDay(days.zone()).toInstant());
+    Date here = Date.from(day.atStartOfDay(ZoneId.systemDefault()).toInstant());
+    assertFails(HbpageException.Request.class, "give a LocalDate", () -> days.query().from(here));
+    Table typed = days.named(table.name());
+    assertEquals(typed.query().from(day).explain(), typed.query().from(there).explain());
   }
 
   @Test

@@ -164,7 +164,7 @@ class ReadingTest extends OnTypes {
     Class<HbpageException.Request> request = HbpageException.Request.class;
     assertFails(request, "did you mean `price`", () -> all.where("prize > 1").count());
     assertFails(request, "`isNull`", () -> all.eq("user", null));
-    assertFails(request, "use `in`", () -> all.eq("user", List.of("u1")));
+    assertFails(request, "the method `in`", () -> all.eq("user", List.of("u1")));
     assertFails(request, "surrogate", () -> all.eq("user", "😀".substring(1)).count());
     assertFails(request, "2 `?`", () -> all.where("id in (?, ?)", 1));
     assertFails(request, "negative", () -> all.offset(-1));
@@ -201,10 +201,12 @@ class ReadingTest extends OnTypes {
       Iterator<Row> rows = first.stream(Row.class).iterator();
       assertFails(record, "`count`", rows::hasNext);
       assertThrows(IllegalStateException.class, rows::hasNext);
-      record Checked(Long count, String error) {}
+      record Checked(Long count, String rowError) {}
       List<Checked> checked = first.misfitColumns().as(Checked.class).rows();
-      assertNull(checked.get(0).error());
-      assertTrue(checked.get(1).error().contains("`count`"));
+      assertNull(checked.get(0).rowError());
+      assertTrue(checked.get(1).rowError().contains("`count`"));
+      assertFails(
+          HbpageException.Request.class, "`rowError`", () -> first.misfitColumns().as(Id.class));
 
       Query second = untidy.in(store).query().eq("user", "u1");
       assertFails(record, "`validKeysOnly`", second::count);

@@ -47,7 +47,7 @@ class StoresTest extends OnTypes {
 
   @Test
   void aSnapshotStaysAsItWasAndDiffersFromTheTable(@TempDir Path directory) throws IOException {
-    record Change(String change, int id) {}
+    record Change(String rowChange, int id) {}
     try (ApacheTable own = new ApacheTable();
         Store cluster = Store.open(apachesSettings())) {
       List<Id> before = ids(own.write(40));
@@ -67,8 +67,10 @@ class StoresTest extends OnTypes {
         assertFails(HbpageException.Request.class, "only be read", () -> own.in(alone).create());
       }
       Path file = directory.resolve("changes.parquet");
+      Export changes = live.query().diff(own.in(snapshot)).export(file, ExportOptions.DEFAULT);
       assertEquals(
-          1, live.query().diff(own.in(snapshot)).export(file, ExportOptions.DEFAULT).rows());
+          List.of(1L, 1L, 0L),
+          List.of(changes.rows(), changes.changes("removed"), changes.changes("added")));
       assertEquals(
           39, live.query().export(file, ExportOptions.DEFAULT.force().takeSnapshot()).rows());
       assertTrue(cluster.snapshots().stream().anyMatch(it -> it.table().equals(own.name)));
