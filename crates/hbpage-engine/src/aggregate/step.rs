@@ -3,7 +3,7 @@
 use hbpage_model::value::quote;
 use hbpage_model::{Error, Kind, Result, Value};
 use jiff::civil::Date;
-use jiff::tz::TimeZone;
+use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ToSpan};
 
 /// Divides time into periods, by the clock and calendar of a zone.
@@ -131,6 +131,22 @@ impl TimeStep {
             _ => return None,
         };
         day.ok().map(Value::Date)
+    }
+}
+
+/// A field with no offset reads a repeated hour as its first pass, and a bound in the second pass
+/// would find those rows again. So its periods begin only once that pass is over.
+pub(super) fn past_repeat(start: Value<'static>, zone: &TimeZone) -> Option<Value<'static>> {
+    let Value::Timestamp(at) = start else {
+        return Some(start);
+    };
+    match zone.to_ambiguous_timestamp(zone.to_datetime(at)).offset() {
+        AmbiguousOffset::Fold { before, after } if zone.to_offset(at) == after => {
+            let change = zone.preceding(at.checked_add(1.second()).ok()?).next()?;
+            let end = change.timestamp().checked_add(before.duration_since(after));
+            end.ok().map(Value::Timestamp)
+        }
+        _ => Some(start),
     }
 }
 

@@ -35,7 +35,7 @@ impl<'l> TimeField<'l> {
         &self.layout.fields()[self.index]
     }
 
-    pub fn has_whole_days(self) -> bool {
+    fn has_whole_days(self) -> bool {
         self.field().kind() == Kind::Date
     }
 

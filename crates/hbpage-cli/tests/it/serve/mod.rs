@@ -6,6 +6,7 @@ mod browser;
 mod checkers;
 mod deploying;
 mod exports;
+mod facts;
 mod forms;
 mod indexes;
 mod load;

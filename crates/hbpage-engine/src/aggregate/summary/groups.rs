@@ -9,7 +9,7 @@ use hbpage_model::{Error, Kind, Layout, Result, Value};
 use super::SummaryRequest;
 use super::measure::{Measure, heap_bytes, is_fuller};
 use super::request::{Outline, Subject};
-use crate::aggregate::TimeStep;
+use crate::aggregate::step::{TimeStep, past_repeat};
 
 /// Long texts can fill the memory with far fewer groups than the limit on their number.
 const MAX_BYTES: isize = 1 << 30;
@@ -179,9 +179,15 @@ fn grouped_value<'r>(
     layout: &Layout,
 ) -> Option<Value<'r>> {
     let value = subject.read(row, layout)?;
-    match step {
-        Some(step) => step.start(&value, layout.timezone()),
-        None => Some(value),
+    let Some(step) = step else {
+        return Some(value);
+    };
+    let start = step.start(&value, layout.timezone())?;
+    match subject {
+        Subject::Field(at) if layout.fields()[at].is_wall_clock() => {
+            past_repeat(start, layout.timezone())
+        }
+        _ => Some(start),
     }
 }
 

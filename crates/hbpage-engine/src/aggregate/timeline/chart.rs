@@ -1,11 +1,11 @@
 //! Lays out bars of a round length over a stretch of time.
 
-use hbpage_model::{Error, Kind, Value};
+use hbpage_model::{Error, Field, Kind, Value};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
 use super::Bar;
-use crate::aggregate::TimeStep;
+use crate::aggregate::step::{TimeStep, past_repeat};
 
 /// A chart takes the shortest step that needs at most `most_steps` bars, but none before `shortest`.
 #[derive(Clone, Copy)]
@@ -52,9 +52,14 @@ impl Chart {
         first: i64,
         last: i64,
         zone: &TimeZone,
-        whole_days: bool,
+        field: Option<&Field>,
         scale: Scale,
     ) -> Option<Self> {
+        let whole_days = field.is_some_and(|it| it.kind() == Kind::Date);
+        let edge = |time: &Value<'static>| match field.is_some_and(Field::is_wall_clock) {
+            true => edge(&past_repeat(time.clone(), zone)?, zone),
+            false => edge(time, zone),
+        };
         let fits = |(_, step): &(_, TimeStep)| {
             step.about_seconds() * scale.most_steps > last - first
                 && (!whole_days || step.kind() == Kind::Date)
@@ -63,11 +68,12 @@ impl Chart {
         let longest = steps.next_back()?;
         let (name, step) = steps.find(fits).unwrap_or(longest);
         let mut time = step.start(&Value::Timestamp(Timestamp::from_second(first).ok()?), zone)?;
-        let mut edges = vec![edge(&time, zone)?];
+        let mut edges = vec![edge(&time)?];
         while edges.last()?.0 <= last {
             time = step.end(&time, zone)?;
-            edges.push(edge(&time, zone)?);
+            edges.push(edge(&time)?);
         }
+        edges.dedup();
         let bar = |pair: &[(i64, String)]| Bar {
             from: pair[0].1.clone(),
             before: pair[1].1.clone(),
@@ -116,7 +122,7 @@ mod tests {
     fn chart(seconds: &[i64], zone: &TimeZone) -> Chart {
         let (first, last) = (seconds.iter().min(), seconds.iter().max());
         let (first, last) = (*first.unwrap(), *last.unwrap());
-        let mut chart = Chart::new(first, last, zone, false, Scale::AUTOMATIC).unwrap();
+        let mut chart = Chart::new(first, last, zone, None, Scale::AUTOMATIC).unwrap();
         seconds.iter().for_each(|second| chart.add(*second, 1));
         chart
     }
@@ -163,7 +169,7 @@ mod tests {
             let (zone, change) = (TimeZone::get(zone).unwrap(), second(change));
             let chart = |step, reach| {
                 let scale = Scale::named(step).unwrap();
-                Chart::new(change - reach, change + reach, &zone, false, scale).unwrap()
+                Chart::new(change - reach, change + reach, &zone, None, scale).unwrap()
             };
             let start = |bar: &Bar| format!("{}{}", &bar.from[11..16], &bar.from[19..]);
             assert_eq!(

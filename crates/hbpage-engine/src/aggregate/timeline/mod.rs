@@ -266,8 +266,8 @@ fn lay_out(all: TimedRows, Axis { time, scale }: Axis<'_>) -> Result<Chart> {
     if all.dated == 0 {
         return Ok(Chart::default());
     }
-    let (zone, whole_days) = (time.zone(), time.has_whole_days());
-    Chart::new(all.earliest, all.latest, &zone, whole_days, scale).ok_or_else(|| {
+    let (zone, field) = (time.zone(), Some(time.field()));
+    Chart::new(all.earliest, all.latest, &zone, field, scale).ok_or_else(|| {
         Error::new(
             ErrorKind::Store,
             "cannot lay out the bars: a time is out of range",
