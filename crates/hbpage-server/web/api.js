@@ -8,16 +8,16 @@ import { watched } from "./waiting.js";
  * @typedef {string | number | boolean | null} Cell
  * @typedef {Record<string, Cell>} Row
  * @typedef {{name: string, type: string, key: boolean, column: string | null}} Field
- * @typedef {{name: string, set?: string, key: string, cells?: string | null, time: string | null, timezone: string, utc_offset: number, fields: Field[], scope: string[]}} Table
- * @typedef {{rows: Row[], next: string | null, prev: string | null, offset: number | null, partial: boolean, withheld?: boolean, stats: {rows_scanned: number}}} Page
- * @typedef {{rows: number, exact: boolean, as_of: string | null}} Count
- * @typedef {{reads_whole_table: boolean, tests_rows: boolean, sorts_all_rows: boolean, index?: string | null}} Cost
+ * @typedef {{name: string, set?: string, key: string, cells?: string | null, apart_by: string[], snapshot: {name: string} | null, time: string | null, timezone: string, utc_offset: number, fields: Field[], scope: string[]}} Table
+ * @typedef {{rows: Row[], next: string | null, prev: string | null, offset: number | null, partial: boolean, withheld?: boolean, taken?: string | null, stats: {rows_scanned: number}}} Page
+ * @typedef {{rows: number, exact: boolean, version?: number, withheld?: boolean}} Count
+ * @typedef {{reads_whole_table: boolean, tests_rows: boolean, sorts_all_rows: boolean, index: string | null, index_passed_over: string | null, live: {reason: string}[]}} Cost
  * @typedef {Cost & {ranges: string[], range_count: number, buckets: number, server: string[], client: string[], notes: string[], warnings: string[]}} Plan
  * @typedef {{from: string, before: string, rows: number}} Bar
  * @typedef {{step: string | null, bars: Bar[], rows: number, undated: number, exact: boolean, begins_inside: boolean, ends_inside: boolean}} Timeline
- * @typedef {{groups: Row[], exact: boolean, misfits: number, withheld?: boolean}} Summary
+ * @typedef {{groups: Row[], exact: boolean, misfits: number}} Summary
  * @typedef {{field: string | null, type: string | null, computed: boolean, bytes: string, length: number}} KeyPart
- * @typedef {{column: string, field: string | null, timestamp: number, written: string | null, value: Cell}} Version
+ * @typedef {{column: string, field: string | null, timestamp: number, earlier: boolean, written: string | null, value: Cell}} Version
  * @typedef {{row: Row, key: KeyPart[], versions?: Version[], more_versions?: boolean}} Detail
  * @typedef {{tables: {tables: Table[]}, page: Page, count: Count, explain: Plan, timeline: Timeline, summary: Summary, row: Detail}} Answers
  * @typedef {[string, string][]} Pairs
@@ -35,7 +35,7 @@ const ROUNDS_UNASKED = 4;
 /**
  * JSON.parse, except that integers which a double might round become strings.
  * @param {string} text
- * @returns {unknown}
+ * @returns {object}
  */
 function parseExactly(text) {
   const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
@@ -110,7 +110,8 @@ export async function send(route, call) {
  */
 export async function ask(route, call) {
   const response = await send(route, call);
-  return /** @type {Answers[Route]} */ (parseExactly(await response.text()));
+  const taken = response.headers.get("Snapshot-Created");
+  return /** @type {Answers[Route]} */ ({ ...parseExactly(await response.text()), taken });
 }
 
 /**
@@ -124,7 +125,7 @@ export async function ask(route, call) {
  */
 export function readWhole(part, read, paused, failed, firstRound = 0) {
   const from = (/** @type {number} */ round) => () => readWhole(part, read, paused, failed, round);
-  part.run(
+  void part.run(
     async (signal) => {
       for (let round = firstRound; round < firstRound + ROUNDS_UNASKED; round++) {
         if (await read(`${FIRST_BUDGET * 2 ** round}s`, signal)) return;
@@ -151,6 +152,6 @@ export class Latest {
     this.cancel();
     this.#controller = new AbortController();
     const { signal } = this.#controller;
-    work(signal).catch((error) => signal.aborted || failed(Problem.from(error)));
+    return work(signal).catch((error) => signal.aborted || failed(Problem.from(error)));
   }
 }

@@ -21,8 +21,6 @@ const bars = byId("bars");
 const axis = byId("axis");
 const loading = new Latest();
 const LABEL_GAP_PIXELS = 24;
-/** For each of a timeline's steps, the next one that a summary can group by. @type {[RegExp, string][]} */
-const SUM_STEPS = [[/second|minute|^hour/, "hour"], [/hours|day/, "day"], [/week/, "week"], [/month/, "month"], [/./, "year"]];
 
 /** One for each bar. @type {string[]} */
 let labels = [];
@@ -99,7 +97,9 @@ function draw(state, series) {
   const lowest = Math.min(0, ...heights);
   const percent = (/** @type {number} */ height) => `${(100 * height) / (Math.max(0, ...heights) - lowest || 1)}%`;
   const firstFilled = series.bars.findIndex(({ rows }) => rows > 0);
-  labels = series.bars.map((bar) => label(bar, step));
+  // Where the clocks change, two bars may begin at the same hour.
+  const hasTwoOffsets = new Set(series.bars.map(({ from }) => from.slice(19))).size > 1;
+  labels = series.bars.map((bar) => label(bar, step) + (hasTwoOffsets ? ` ${bar.from.slice(19)}` : ""));
   const buttons = series.bars.map((bar, index) => {
     const [height, value] = [heights[index] ?? 0, amount(values[index])];
     const sum = exact ? value : say("soFar", { value });
@@ -126,18 +126,12 @@ function draw(state, series) {
  */
 async function readSeries(table, state, call) {
   const withMore = (/** @type {Record<string, string>} */ more) => ({ ...call, parameters: [...call.parameters, ...pairs(more)] });
-  const barsBy = (/** @type {string} */ step) => ask("timeline", withMore({ step, max_age: MAX_AGE }));
-  let timeline = await barsBy(state.step);
-  if (!state.chart) return { ...timeline, values: timeline.bars.map(({ rows }) => rows) };
+  const timeline = await ask("timeline", withMore({ step: state.step, max_age: MAX_AGE }));
+  if (!state.chart || !timeline.step) return { ...timeline, values: timeline.bars.map(({ rows }) => rows) };
 
-  const sumStep = () => SUM_STEPS.find(([pattern]) => pattern.test(timeline.step ?? "day"))?.[1] ?? "";
-  for (let asked = ""; timeline.step && timeline.step !== sumStep() && asked !== sumStep(); ) {
-    asked = sumStep();
-    timeline = await barsBy(asked);
-  }
-  const { groups, exact } = await ask("summary", withMore({ by: `${table.time}:${sumStep()}`, sum: state.chart }));
+  const { groups, exact } = await ask("summary", withMore({ by: `${table.time}:${timeline.step}`, sum: state.chart }));
   const sums = new Map(groups.map((group) => [Date.parse(String(group[table.time ?? ""])), group[`sum(${state.chart})`]]));
-  const values = timeline.bars.map(({ from }) => (timeline.step === sumStep() ? (sums.get(Date.parse(from)) ?? null) : null));
+  const values = timeline.bars.map(({ from }) => sums.get(Date.parse(from)) ?? null);
   const rows = exact ? timeline.rows : groups.reduce((read, group) => read + Number(group._rows), 0);
   return { ...timeline, values, rows, exact: exact && timeline.exact };
 }
@@ -154,20 +148,15 @@ export function clearChart(table, state) {
   chart.classList.remove("cut-short");
   title.textContent = say("overTime");
   labels = [];
-  if (bars.contains(document.activeElement)) stepChoice.focus();
+  if (bars.contains(document.activeElement)) byId("grid").focus({ preventScroll: true });
   for (const part of [note, byId("chart-reading"), bars, axis]) part.replaceChildren();
 
   /** @type {[string, string][]} */
   const sums = table.fields.filter(isNumber).map(({ name }) => [name, say("sumOfField", { field: name })]);
   offerChoices(measure, [["", say("rows")], ...sums], state.chart);
   const hasHours = table.fields.some(({ name, type }) => name === table.time && type === "timestamp");
-  const steps = STEPS.slice(STEPS.indexOf(!hasHours ? "day" : state.chart ? "hour" : "minute"));
+  const steps = STEPS.slice(STEPS.indexOf(hasHours ? "minute" : "day"));
   offerChoices(stepChoice, [["", say("automatic")], ...steps.map((step) => /** @type {[string, string]} */ ([step, stepName(step)]))], state.step);
-}
-
-/** For when the rows have failed, and so no chart is coming. */
-export function giveUpChart() {
-  chart.ariaBusy = "false";
 }
 
 /**
@@ -189,14 +178,14 @@ export function showChart(table, state) {
     (run) => note.append(link({ label: say("keepReading"), run })),
     (problem, retry) => {
       clearChart(table, state);
-      giveUpChart();
-      note.append(problem.message, link(problem.remedy(retry)));
+      chart.ariaBusy = "false";
+      note.append(problem.text, link(problem.remedy(retry)));
     },
   );
 }
 
 new ResizeObserver(drawAxis).observe(bars);
-measure.onchange = () => go({ chart: measure.value, step: measure.value && stepChoice.value === "minute" ? "" : stepChoice.value });
+measure.onchange = () => go({ chart: measure.value });
 stepChoice.onchange = () => go({ step: stepChoice.value });
 
 bars.onkeydown = (event) => {

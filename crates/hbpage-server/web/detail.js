@@ -6,7 +6,7 @@ import { cell, sentence } from "./format.js";
 import { say } from "./language.js";
 import { current, go, pairs } from "./state.js";
 
-/** @import { Cell, Detail, Row, Table, Version } from "./api.js" */
+/** @import { Cell, Detail, Row, Table } from "./api.js" */
 /** @import { State } from "./state.js" */
 /** @import { Child } from "./dom.js" */
 
@@ -18,7 +18,7 @@ const dialog = byId("detail", HTMLDialogElement);
 const body = byId("detail-body");
 const loading = new Latest();
 
-/** The cell that was clicked last, and what the URL says of it. @type {{row: Row, place: string} | undefined} */
+/** The misfit cell that was clicked last, and what the URL says of it. @type {{row: Row, place: string} | undefined} */
 let clickedCell;
 
 /**
@@ -82,14 +82,11 @@ function columnSection(table, { row }) {
 }
 
 /**
- * Each column's versions but the one that the row shows. That is the newest, unless each cell is a row.
  * @param {Table} table
  * @param {Detail} detail
  */
-function versionSection(table, { row, versions = [], more_versions }) {
-  const isEarlier = (/** @type {Version} */ { column, timestamp }) =>
-    timestamp < (table.cells ? Date.parse(String(row._written)) : (versions.find((newest) => newest.column === column)?.timestamp ?? 0));
-  const earlier = versions.filter(isEarlier);
+function versionSection(table, { versions = [], more_versions }) {
+  const earlier = versions.filter((version) => version.earlier);
   if (earlier.length === 0 && !more_versions) return "";
   const entries = earlier.map(({ column, field, timestamp, written, value }) => {
     const type = table.fields.find(({ name }) => name === field)?.type ?? "bytes";
@@ -100,21 +97,22 @@ function versionSection(table, { row, versions = [], more_versions }) {
 }
 
 /**
- * Puts a row into the URL. Cells share their key, so a cell is named by those of its values that fit there.
- * The rows of a set may share a key too, and are named by their table.
+ * Puts a row into the URL, with what tells it from others of its key. That may be unreadable in a
+ * cell that is a misfit, so such a cell is also named by those of its values that fit there.
  * @param {Table} table
  * @param {Row} row
  */
 export function openRow(table, row) {
-  const names = table.cells ? [...table.fields.filter(({ key }) => !key).map(({ name }) => name), "_written"] : table.set ? ["_table"] : [];
-  const marks = names.filter((name) => row[name] !== null).map((name) => `${name}=${row[name]}`);
-  const named = { row: String(row._key), cell: marks.filter((mark) => mark.length <= LONGEST_MARK) };
-  clickedCell = table.cells ? { row, place: JSON.stringify([named.row, named.cell]) } : undefined;
+  const isDoubtful = table.cells && row._error;
+  const values = isDoubtful ? [...table.fields.filter(({ key }) => !key).map(({ name }) => name), "_written"] : [];
+  const names = [...table.apart_by, ...values.filter((name) => String(row[name]).length <= LONGEST_MARK)];
+  const named = { row: String(row._key), cell: [...new Set(names)].filter((name) => row[name] !== null).map((name) => `${name}=${row[name]}`) };
+  clickedCell = isDoubtful ? { row, place: JSON.stringify([named.row, named.cell]) } : undefined;
   go(named);
 }
 
 /**
- * Two cells may differ only in what the URL leaves out, and then the server may have found the other one.
+ * Two such cells may differ only in what the URL leaves out, and then the server may have found the other one.
  * @param {State} state
  * @param {Detail} found
  * @returns {Detail}
@@ -134,13 +132,13 @@ export function showDetail(table, state) {
   if (!state.row) return dialog.close();
   body.replaceChildren(...skeleton());
   if (!dialog.open) dialog.showModal();
-  loading.run(
+  void loading.run(
     async (signal) => {
       const detail = asClicked(state, await ask("row", { table: table.name, parameters: pairs({ key: state.row, eq: state.cell }), signal }));
-      const misfit = detail.row._error ? el("p", { className: "strip warning" }, icon("alert"), sentence(String(detail.row._error))) : "";
+      const misfit = detail.row._error ? el("p", { className: "strip warning" }, icon("alert"), say("misfit"), " ", sentence(String(detail.row._error))) : "";
       body.replaceChildren(misfit, keySection(detail), columnSection(table, detail), versionSection(table, detail));
     },
-    (problem) => body.replaceChildren(stateBox("alert", say("rowFailed"), problem.message, problem.remedy(() => showDetail(table, state)))),
+    (problem) => body.replaceChildren(stateBox("alert", say("rowFailed"), problem.text, problem.remedy(() => showDetail(table, state)))),
   );
 }
 

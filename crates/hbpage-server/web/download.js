@@ -3,6 +3,7 @@
 import { Latest, send } from "./api.js";
 import { byId, el, icon, link } from "./dom.js";
 import { say } from "./language.js";
+import { Problem } from "./problem.js";
 import { ordering, pairs, shownFields } from "./state.js";
 
 /** @import { Pairs, Table } from "./api.js" */
@@ -58,10 +59,14 @@ function download(table, format, parameters) {
     strip.className = `strip ${tone}`;
     strip.replaceChildren(icon("alert"), el("span", {}, text), ...links, link({ label: say("dismiss"), run: () => strip.remove() }));
   };
-  loading.run(
+  void loading.run(
     async (signal) => {
       const response = await send("export", { table, parameters, signal });
-      await save(response, name, progress);
+      await save(response, name, progress).catch(async () => {
+        // Once a file has begun, breaking it off is the server's only way to fail.
+        await fetch("healthz", { signal });
+        throw new Problem("broken_export");
+      });
       running.delete(request);
       if (response.headers.has("Hbpage-Withheld")) return tell("warning", `${say("saved", { name })}. ${say("withheld")}`);
       strip.replaceChildren(say("saved", { name }));
@@ -73,7 +78,7 @@ function download(table, format, parameters) {
         strip.remove();
         download(table, format, parameters);
       };
-      tell("danger", `${say("downloadFailed", { name })} ${problem.message}`, link(problem.remedy(retry)));
+      tell("danger", `${say("downloadFailed", { name })} ${problem.text}`, link(problem.remedy(retry)));
     },
   );
 }

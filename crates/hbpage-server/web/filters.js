@@ -3,7 +3,7 @@
 import { byId, el, fill, link } from "./dom.js";
 import { addDays, isDay, isNumber } from "./format.js";
 import { say } from "./language.js";
-import { slipIn } from "./slips.js";
+import { mended } from "./slips.js";
 import { FIRST_PAGE, go } from "./state.js";
 
 /** @import { Table } from "./api.js" */
@@ -79,7 +79,7 @@ function equalityInputs(table, equalities) {
   return inputs.map(({ name, value }, index) => {
     const id = `eq-${index}`;
     const input = el("input", { id, value, placeholder: say("any"), autocapitalize: "off" });
-    input.dataset.field = name;
+    Object.assign(input.dataset, { field: name, exact: value });
     const label = el("label", { htmlFor: id }, name);
     return el("div", { className: "field" }, label, input);
   });
@@ -88,9 +88,10 @@ function equalityInputs(table, equalities) {
 /**
  * @param {Table} table
  * @param {State} state
+ * @param {boolean} [keepsEdits]
  */
-export function showFilters(table, state) {
-  const focused = document.activeElement?.id;
+export function showFilters(table, state, keepsEdits) {
+  const [focused, typed, endedBefore] = [document.activeElement?.id, textInputs().map(({ value }) => value), endsBefore];
   keyFields.replaceChildren(...equalityInputs(table, state.eq));
   if (focused?.startsWith("eq-")) document.getElementById(focused)?.focus();
 
@@ -111,18 +112,39 @@ export function showFilters(table, state) {
     form.requestSubmit();
   };
 
-  where.value = state.where;
+  where.value = where.dataset.exact = state.where;
   where.placeholder = example(table);
   form.hidden = false;
 
-  for (const input of textInputs()) input.dataset.applied = input.value;
+  for (const [index, input] of textInputs().entries()) {
+    input.dataset.applied = input.value;
+    if (keepsEdits) input.value = typed[index] ?? "";
+  }
+  if (keepsEdits) setEndsBefore(endedBefore);
   byId("undo").onclick = () => {
     showFilters(table, state);
     where.focus();
   };
   markEdits();
-  const slip = slipIn(state);
-  fill(byId("filter-hint"), ...(slip ? [slip.hint, link(slip.mend)] : []));
+  const found = slip();
+  fill(byId("filter-hint"), ...(found ? [found.hint, link(found.mend)] : []));
+}
+
+/** What looks like a slip in the filters, if anything does, and the action that mends it along with any edits. */
+export function slip() {
+  const inputs = [...keyFields.querySelectorAll("input"), where];
+  const hints = new Set(inputs.flatMap((input) => mended(input.dataset.exact ?? "", input === where).hints));
+  const run = () => {
+    for (const input of inputs) input.value = input.dataset.exact = mended(valueOf(input), input === where).text;
+    for (const input of inputs) input.dataset.applied = input.value;
+    form.requestSubmit();
+  };
+  return hints.size > 0 ? { hint: [...hints].map((hint) => say(hint)).join(" "), mend: { label: say("mend"), run } } : undefined;
+}
+
+/** An input cannot hold a line break, so one that is not edited stands for the text in the URL. @param {HTMLInputElement} input */
+function valueOf({ value, dataset }) {
+  return value === dataset.applied ? (dataset.exact ?? value) : value;
 }
 
 function textInputs() {
@@ -144,13 +166,12 @@ form.oninput = markEdits;
  */
 export function showFilterProblem(problem) {
   const box = byId("filter-error");
-  where.ariaInvalid = String(problem?.place !== undefined);
-  for (const input of [from, end]) {
-    const typed = input.value.trim();
-    input.ariaInvalid = String(typed !== "" && problem !== undefined && !problem.place && problem.message.includes(typed));
-  }
+  const { option, field, start: isRange } = problem?.parts ?? {};
+  const ofField = textInputs().filter(({ dataset }) => dataset.field === field);
+  const faulty = { eq: ofField, from: isRange ? [from, end] : [from], to: [end], before: [end] }[option ?? ""] ?? (problem?.place ? [where] : []);
+  for (const input of textInputs()) input.ariaInvalid = String(faulty.includes(input));
   if (!problem) return fill(box);
-  fill(box, el("span", {}, problem.message));
+  fill(box, el("span", {}, problem.text));
   if (!problem.place) return;
   const { condition, start, end: stop } = problem.place;
   const characters = [...condition];
@@ -161,12 +182,12 @@ export function showFilterProblem(problem) {
 
 form.onsubmit = (event) => {
   event.preventDefault();
-  const filled = [...keyFields.querySelectorAll("input")].filter(({ value }) => value !== "");
+  const filled = [...keyFields.querySelectorAll("input")].filter((input) => valueOf(input) !== "");
   const last = end.value.trim();
   go({
     ...FIRST_PAGE,
-    eq: filled.map(({ dataset, value }) => `${dataset.field}=${value}`),
-    where: where.value.trim(),
+    eq: filled.map((input) => `${input.dataset.field}=${valueOf(input)}`),
+    where: valueOf(where).trim(),
     from: from.value.trim(),
     to: endsBefore ? "" : last,
     before: endsBefore ? last : "",
@@ -174,7 +195,7 @@ form.onsubmit = (event) => {
 };
 
 byId("clear").onclick = () => {
-  for (const input of textInputs()) input.value = "";
+  for (const input of textInputs()) input.value = input.dataset.exact = "";
   form.requestSubmit();
 };
 

@@ -24,11 +24,12 @@ export function amount(sum) {
 }
 
 /**
- * A message of the server's, as a sentence.
+ * A message of the server's, as a sentence. It loses any advice to run a command, which the reader cannot follow.
  * @param {string} message
  */
 export function sentence(message) {
-  const text = message.replace(/`([^`]*)`/g, "“$1”");
+  const clauses = message.split("; ").filter((clause, index) => index === 0 || !/`hbpage |(^|[\s`])--[a-z]/.test(clause));
+  const text = clauses.join("; ").replace(/`([^`]*)`/g, "“$1”");
   return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!。]$/.test(text) ? "" : ".");
 }
 

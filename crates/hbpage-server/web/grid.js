@@ -2,9 +2,9 @@
 
 import { openRow } from "./detail.js";
 import { byId, el, icon } from "./dom.js";
+import { figures, known } from "./figures.js";
 import { cell } from "./format.js";
 import { grouped, say } from "./language.js";
-import { known, numbers } from "./numbers.js";
 import { FIRST_PAGE, current, go, shownFields, sortTerms } from "./state.js";
 
 /** @import { Field, Row, Table } from "./api.js" */
@@ -15,15 +15,18 @@ const SIDEWAYS_PIXELS = 160;
 
 const grid = byId("grid");
 
+/** @param {State} state */
+function orderOf({ sort, reverse }) {
+  return sortTerms(sort).map((term) => ({ ...term, descending: term.descending !== Boolean(reverse) }));
+}
+
 /**
  * Sorts a field up, then down, then not at all.
  * @param {string} field
  * @param {boolean} keepsOthers
  */
 function cycleSort(field, keepsOthers) {
-  const { sort, reverse } = current();
-  const all = sortTerms(sort).map((term) => ({ ...term, descending: term.descending !== Boolean(reverse) }));
-  const terms = all.filter((term) => keepsOthers || term.field === field);
+  const terms = orderOf(current()).filter((term) => keepsOthers || term.field === field);
   const cycled = terms.flatMap((term) => (term.field !== field ? [term] : term.descending ? [] : [{ field, descending: true }]));
   if (!terms.some((term) => term.field === field)) cycled.push({ field, descending: false });
   go({ ...FIRST_PAGE, reverse: "", sort: cycled.map((term) => term.field + (term.descending ? ":desc" : "")).join(",") });
@@ -33,11 +36,12 @@ function cycleSort(field, keepsOthers) {
  * @param {Field} field
  * @param {State} state
  */
-function heading({ name, type, key }, { sort, reverse }) {
-  const term = sortTerms(sort).find(({ field }) => field === name);
-  const ariaSort = term ? (term.descending === Boolean(reverse) ? "ascending" : "descending") : null;
+function heading({ name, type, key }, state) {
+  const terms = orderOf(state);
+  const rank = terms.findIndex(({ field }) => field === name);
+  const ariaSort = rank < 0 ? null : terms[rank]?.descending ? "descending" : "ascending";
   const button = el("button", { type: "button", title: say("sortBy", { field: name, type }) }, name, icon("up"));
-  const head = el("th", { className: type, scope: "col", ariaSort }, button, key ? el("small", {}, say("key")) : "");
+  const head = el("th", { className: type, scope: "col", ariaSort }, button, rank >= 0 && terms.length > 1 ? el("sup", {}, String(rank + 1)) : "", key ? el("small", {}, say("key")) : "");
   head.onclick = ({ shiftKey }) => cycleSort(name, shiftKey);
   return head;
 }
@@ -50,6 +54,8 @@ function heading({ name, type, key }, { sort, reverse }) {
 export function rowTable(table, state, rows) {
   const fields = shownFields(table, state);
   const body = el("tbody", {});
+  const order = orderOf(state).map(({ field, descending }) => `${field} ${descending ? "↓" : "↑"}`).join(", ");
+  byId("order").textContent = order && say("sortedBy", { order });
   for (const [index, row] of rows.entries()) {
     const open = () => openRow(table, row);
     const line = el("tr", { tabIndex: index === 0 ? 0 : -1, className: row._error ? "misfit" : "" });
@@ -108,7 +114,8 @@ function fitGrid() {
 export function focusRow(step) {
   const [all, { scrollLeft }] = [lines(), grid];
   const index = all.findIndex((line) => line === document.activeElement);
-  all[index < 0 ? 0 : index + step]?.focus();
+  all[index < 0 ? 0 : index + step]?.focus({ preventScroll: true });
+  document.activeElement?.scrollIntoView({ block: "nearest" });
   grid.scrollLeft = scrollLeft;
 }
 
@@ -117,7 +124,7 @@ export function scrollSideways(direction) {
   grid.scrollLeft += direction * SIDEWAYS_PIXELS;
 }
 
-numbers.addEventListener("change", () => {
+figures.addEventListener("change", () => {
   const { page, offset } = known();
   if (!page) return;
   for (const [index, line] of lines().entries()) line.cells[0]?.replaceChildren(offset === undefined ? "" : grouped(offset + index + 1));

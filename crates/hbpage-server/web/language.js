@@ -17,6 +17,9 @@ export function grouped(number) {
   return number.toLocaleString(locale());
 }
 
+/** The first of these names that is a word. @param {string[]} names */
+export const firstWord = (...names) => /** @type {Word | undefined} */ (names.find((name) => name in WORDS));
+
 /**
  * @param {Word} word
  * @param {Record<string, string | number>} [values]

@@ -1,114 +1,117 @@
 // Brings each part of the page in line with the URL, reloading only what a change touches.
 
 import { ask } from "./api.js";
-import { clearChart, giveUpChart, showChart } from "./chart.js";
+import { clearChart, showChart } from "./chart.js";
 import { showColumns } from "./columns.js";
 import { showDetail } from "./detail.js";
 import { byId, el, skeleton, stateBox } from "./dom.js";
 import { showDownloads } from "./download.js";
+import { figures, known, showFigures } from "./figures.js";
 import { showFilters } from "./filters.js";
 import { focusRow, scrollSideways } from "./grid.js";
 import { locale, say, switchLanguage, translatePage } from "./language.js";
-import { numbers } from "./numbers.js";
 import { showPlan } from "./plan.js";
 import { Problem } from "./problem.js";
-import { showInstead, showRows } from "./rows.js";
+import { redrawRows, showInstead, showRows } from "./rows.js";
 import { FIRST_PAGE, current, filters, fitTo, go } from "./state.js";
 import { clearSummary, showSummary } from "./summary.js";
-import { checkNumbers, clearTotal, stopChecking } from "./total.js";
 
 /** @import { Table } from "./api.js" */
-/** @import { State } from "./state.js" */
 
 const THEME = "hbpage.theme";
 const picker = byId("table", HTMLSelectElement);
 
 /** What each part was last drawn from. @type {Map<string, string>} */
 const drawn = new Map();
-/** The parts that are to be loaded once the rows are, which they must never delay. @type {Set<typeof showChart>} */
-const afterRows = new Set();
-/** The table whose rows are on show, unless others are on their way. @type {Table | undefined} */
-let settled;
+/** @type {Table | undefined} */
+let table;
+/** The parts that are empty until the count has answered. @type {Set<typeof showChart>} */
+const awaited = new Set();
+/** The figures that were known when the chart and the summary were read, and the rows' version then. */
+let basis = { facts: known(), version: known().version };
 
 /**
  * @param {string} part
  * @param {unknown[]} inputs
  */
 function changed(part, ...inputs) {
-  const [before, now] = [drawn.get(part), JSON.stringify([locale(), inputs])];
+  const [before, now] = [drawn.get(part), JSON.stringify(inputs)];
   drawn.set(part, now);
   return before !== now;
 }
 
-/** @param {string} table */
-function openTable(table) {
-  history.pushState(null, "", `?${new URLSearchParams({ table })}`);
+/** @param {string} name */
+function openTable(name) {
+  history.pushState(null, "", `?${new URLSearchParams({ table: name })}`);
   go({});
 }
 
-function loadAfterRows() {
-  if (!settled) return;
-  for (const load of afterRows) load(settled, current());
-  afterRows.clear();
+/**
+ * Empties the chart or the summary, to be read again.
+ * @param {typeof clearChart} clear
+ * @param {typeof showChart} read
+ */
+function drop(clear, read) {
+  if (table) clear(table, current());
+  awaited.add(read);
 }
+
+// A chart or a sum stays beside other rows only if the server has proved that nothing has changed.
+figures.addEventListener("change", () => {
+  const [facts, version] = [known(), known().total?.version];
+  if (basis.version === undefined ? basis.facts !== facts : basis.version !== version) {
+    drop(clearChart, showChart);
+    drop(clearSummary, showSummary);
+    basis = { facts, version: undefined };
+  }
+  if (!table || facts.countedAt === undefined) return;
+  if (awaited.size === 2) basis.version = version;
+  for (const read of awaited) read(table, current());
+  awaited.clear();
+});
 
 /**
  * @param {Table} table
- * @param {State} state
- * @param {boolean} afresh whether to discard what the server has counted
+ * @param {boolean} rereads whether to read the rows even if they are those on show
  */
-function load(table, state, afresh) {
-  settled = undefined;
-  stopChecking();
-  showRows(table, state, (page) => {
-    if (!page) return giveUpChart();
-    settled = table;
-    checkNumbers(state, afresh);
-    loadAfterRows();
-  });
-}
-
-/** @param {Table} table */
-function show(table) {
+function show(table, rereads) {
   fitTo(table);
-  const state = current();
+  const [state, language] = [current(), locale()];
   const query = [table.name, filters(state)];
   const ordered = [query, state.sort, state.reverse];
   document.title = `${table.name} · hbpage`;
   byId("key-template").textContent = table.key;
   byId("reverse").ariaPressed = String(state.reverse !== "");
   byId("show-plan").ariaPressed = String(state.plan !== "");
-  byId("refresh").onclick = () => load(table, state, true);
+  byId("refresh").onclick = () => [showRows(table, current(), true), showPlan(current())];
 
-  if (changed("filters", query)) {
-    showFilters(table, state);
-    clearTotal();
-  }
-  if (changed("chart", query, state.chart, state.step)) {
-    clearChart(table, state);
-    afterRows.add(showChart);
-  }
-  if (changed("summary", query, state.sum, state.by)) {
-    clearSummary(table, state);
-    afterRows.add(showSummary);
-  }
-  if (changed("rows", ordered, state.hide, state.size, state.page, state.cursor)) load(table, state, false);
-  if (changed("columns", table.name, state.hide)) showColumns(table, state);
-  if (changed("downloads", ordered, state.hide)) showDownloads(table, state);
-  if (changed("plan", ordered, state.plan)) showPlan(state);
-  if (changed("detail", table.name, state.row, state.cell)) showDetail(table, state);
-  loadAfterRows();
+  const isNewQuery = changed("query", query);
+  if (changed("filters", query, language)) showFilters(table, state, !isNewQuery);
+  if (isNewQuery) showFigures({});
+  const chart = changed("chart", state.chart, state.step, language);
+  const summary = changed("summary", state.sum, state.by, language);
+  const columns = changed("columns", table.name, state.hide, language);
+  if (chart) drop(clearChart, showChart);
+  if (summary) drop(clearSummary, showSummary);
+  if (columns) showColumns(table, state);
+  if (changed("rows", ordered, state.size, state.page, state.cursor) || rereads) showRows(table, state, false);
+  else if (chart || summary || columns) redrawRows();
+  if (changed("downloads", ordered, state.hide, language)) showDownloads(table, state);
+  if (changed("plan", ordered, state.plan, language)) showPlan(state);
+  if (changed("detail", table.name, state.row, state.cell, language)) showDetail(table, state);
 }
 
-/** @param {Table[]} tables */
-function render(tables) {
+/**
+ * @param {Table[]} tables
+ * @param {boolean} rereads
+ */
+function render(tables, rereads) {
   const first = tables[0]?.name ?? "";
-  const table = tables.find(({ name }) => name === (current().table || first));
+  table = tables.find(({ name }) => name === (current().table || first));
   picker.value = table?.name ?? "";
   byId("toolbar").hidden = !table;
-  if (table) return show(table);
+  if (table) return show(table, rereads);
   drawn.clear();
-  settled = undefined;
   for (const id of ["filters", "summary", "chart", "plan"]) byId(id).hidden = true;
   const open = { label: say("openTable", { name: first }), run: () => openTable(first) };
   showInstead(stateBox("alert", say("noSuchTable"), say("noTableNamed", { name: current().table }), open));
@@ -118,6 +121,8 @@ function render(tables) {
 const SHORTCUTS = {
   ArrowLeft: ({ shiftKey }) => byId(shiftKey ? "first" : "prev").click(),
   ArrowRight: ({ shiftKey }) => byId(shiftKey ? "last" : "next").click(),
+  ArrowDown: () => focusRow(1),
+  ArrowUp: () => focusRow(-1),
   j: () => focusRow(1),
   k: () => focusRow(-1),
   h: () => scrollSideways(-1),
@@ -131,7 +136,8 @@ document.onkeydown = (event) => {
   if (event.defaultPrevented || event.altKey || event.ctrlKey || event.metaKey || document.querySelector("dialog[open]")) return;
   if (typing) return event.key === "Escape" ? typing.blur() : undefined;
   const shortcut = SHORTCUTS[event.key] ?? SHORTCUTS[event.key.toLowerCase()];
-  if (!shortcut || (byId("pager").hidden && event.key !== "/")) return;
+  const scrolls = /Down|Up/.test(event.key) && !byId("grid").contains(document.activeElement);
+  if (!shortcut || scrolls || (byId("pager").hidden && event.key !== "/")) return;
   event.preventDefault();
   shortcut(event);
 };
@@ -149,13 +155,8 @@ byId("language").onclick = () => {
   go({});
 };
 
-// Applying the same filters again reloads them. Capturing runs this before the form's own handler.
+// Applying the same filters again redraws them. Capturing runs this before the form's own handler.
 byId("filters").addEventListener("submit", () => drawn.clear(), { capture: true });
-// What has changed the total has changed these too.
-numbers.addEventListener("recount", () => {
-  afterRows.add(showChart).add(showSummary);
-  loadAfterRows();
-});
 picker.onchange = () => openTable(picker.value);
 byId("reverse").onclick = () => go({ ...FIRST_PAGE, reverse: current().reverse ? "" : "true" });
 byId("show-plan").onclick = () => go({ plan: current().plan ? "" : "true" });
@@ -166,11 +167,11 @@ ask("tables").then(
   ({ tables }) => {
     picker.replaceChildren(...tables.map(({ name }) => el("option", {}, name)));
     picker.hidden = false;
-    addEventListener("popstate", () => render(tables));
-    render(tables);
+    addEventListener("popstate", ({ state }) => render(tables, state === true));
+    render(tables, false);
   },
   (error) => {
     const problem = Problem.from(error);
-    showInstead(stateBox("alert", say("tablesFailed"), problem.message, problem.remedy(() => location.reload())));
+    showInstead(stateBox("alert", say("tablesFailed"), problem.text, problem.remedy(() => location.reload())));
   },
 );

@@ -1,11 +1,12 @@
 // The pager. Neighbouring pages go by cursor, which writes cannot shift; the others go by number.
 
 import { byId, el, offerChoices } from "./dom.js";
+import { figures, known, showFigures } from "./figures.js";
 import { grouped, say } from "./language.js";
-import { known, learn, numbers } from "./numbers.js";
 import { DEFAULT_SIZE, FIRST_PAGE, current, go, pageSize } from "./state.js";
 
 /** @import { Page } from "./api.js" */
+/** @import { Figures } from "./figures.js" */
 
 const SIZES = [10, DEFAULT_SIZE, 50, 100, 500];
 const goto = byId("goto", HTMLInputElement);
@@ -15,35 +16,36 @@ const numberList = byId("numbers");
 let isLoading = false;
 /** Steps asked for while a page loads, forward or back. They are taken from that page once it is here. */
 let queued = 0;
-/** Where the page that was stepped to should begin, or going back, end. @type {{cursor: string, edge?: number} | undefined} */
-let expected;
 
 /** Another page is on its way, so the one on show can no longer be stepped from. */
 export function showLoading() {
   [isLoading, queued] = [true, 0];
-  learn({ page: undefined, offset: undefined });
+  render();
+}
+
+/** Whether a queued step will leave this page at once. @param {Page} page */
+export function isLeaving(page) {
+  return queued !== 0 && (queued > 0 ? page.next : page.prev) !== null;
 }
 
 /**
- * @param {Page} [page] none if it failed
- * @returns {boolean} false if a queued step has already left it
+ * @param {Figures} facts
+ * @returns {boolean} false if a queued step has already left their page
  */
-export function showArrived(page) {
+export function showArrived(facts) {
   const steps = queued;
   [isLoading, queued] = [false, 0];
-  learn({ page, offset: page && guessOffset(page) });
+  showFigures(facts);
   if (!steps || !step(steps < 0 ? -1 : 1)) return true;
   queued = steps - Math.sign(steps);
   return false;
 }
 
-/** @param {Page} page */
-function guessOffset({ offset, prev, rows }) {
-  if (offset !== null || prev === null) return offset ?? 0;
-  const { cursor, back } = current();
-  if (expected?.cursor !== cursor || expected.edge === undefined) return undefined;
-  const guess = expected.edge - (back ? rows.length : 0);
-  return guess > 0 ? guess : undefined;
+/** A page that was reached by cursor has not looked behind itself, but its figures tell if any row lies there. */
+function cursors() {
+  const { page, offset, total } = known();
+  const isLast = page && offset !== undefined && total?.exact && offset + page.rows.length === total.rows;
+  return { prev: offset === 0 ? null : page?.prev, next: isLast ? null : page?.next };
 }
 
 /**
@@ -51,20 +53,12 @@ function guessOffset({ offset, prev, rows }) {
  * @returns {boolean} whether there was a page to go to
  */
 function step(direction) {
-  if (isLoading) {
-    queued += direction;
-    return true;
-  }
-  const { page, offset } = known();
-  const cursor = direction > 0 ? page?.next : page?.prev;
-  if (!page || !cursor) return false;
+  const cursor = direction > 0 ? cursors().next : cursors().prev;
+  if (isLoading) queued += direction;
+  else if (!cursor) return false;
   // A page number past the end says nothing of how many rows precede it.
-  if (current().page && page.rows.length === 0) {
-    jump("last");
-    return true;
-  }
-  expected = { cursor, edge: offset === undefined || direction < 0 ? offset : offset + page.rows.length };
-  go({ ...FIRST_PAGE, cursor, back: direction < 0 ? "true" : "" });
+  else if (current().page && known().page?.rows.length === 0) jump("last");
+  else go({ ...FIRST_PAGE, cursor, back: direction < 0 ? "true" : "" });
   return true;
 }
 
@@ -89,20 +83,20 @@ function pageNumbers(here, last) {
 }
 
 /**
- * After writes a page may begin between two numbered ones. It then takes the later number, so that no two share one.
+ * After writes a page may begin between two numbered ones. It has the number of the one that holds its first row.
  * @param {Page} page
  * @param {number} size
  */
 function numberButtons(page, size) {
   const { offset, total } = known();
-  const here = offset === undefined || page.rows.length === 0 ? 0 : Math.ceil(offset / size) + 1;
-  const last = Math.max(Math.ceil((total?.rows ?? 0) / size), here && page.next ? here + 1 : here);
+  const here = offset === undefined || page.rows.length === 0 ? 0 : Math.floor(offset / size) + 1;
+  const last = Math.max(Math.ceil((total?.rows ?? 0) / size), here);
   const offered = pageNumbers(here, last);
   if (page.next && !total?.exact) offered.push(null);
   return offered.map((number) => {
     if (number === null) return el("span", {}, "…");
     const isNear = here > 0 && Math.abs(number - here) === 1;
-    const onclick = () => number === here || (isNear && !isLoading && number > 1 ? step(number > here ? 1 : -1) : jump(number));
+    const onclick = () => (isNear && !isLoading && number > 1 && step(number > here ? 1 : -1)) || jump(number);
     const [className, ariaCurrent] = [isNear ? "quiet near" : "quiet", number === here ? "page" : null];
     return el("button", { type: "button", className, ariaCurrent, ariaLabel: say("page", { n: number }), onclick }, grouped(number));
   });
@@ -115,15 +109,14 @@ function render() {
   if (sizes.length !== choices.length || Number(sizes.value) !== size) offerChoices(sizes, choices.map((text) => [text, text]), String(size));
 
   // They are never `disabled`, which would drop the focus.
-  const possible = { first: page?.prev || offset, prev: page?.prev, next: page?.next, last: page?.next || page?.rows.length === 0 };
-  for (const [id, isPossible] of Object.entries(possible)) byId(id).ariaDisabled = String(!isPossible && !isLoading);
+  for (const [id, cursor] of Object.entries(cursors())) byId(id).ariaDisabled = String(!cursor && !isLoading);
   if (isLoading) return;
 
   const nothingAtAll = page?.rows.length === 0 && !page.next && !page.prev && !offset;
   byId("pager").hidden = byId("keys").hidden = !page || nothingAtAll;
   if (!page) return;
   const range = offset !== undefined && page.rows.length > 0 && { first: offset + 1, last: offset + page.rows.length };
-  byId("position").textContent = range ? say(total?.exact ? "positionOf" : "position", { ...range, total: total?.rows ?? 0 }) : "";
+  byId("position").textContent = range ? say(total?.exact && range.last <= total.rows ? "positionOf" : "position", { ...range, total: total?.rows ?? 0 }) : "";
 
   const hadFocus = numberList.contains(document.activeElement);
   numberList.replaceChildren(...numberButtons(page, size));
@@ -140,9 +133,9 @@ function pageNumber(text) {
   return number >= 1 && Number.isSafeInteger(number) ? number : undefined;
 }
 
-numbers.addEventListener("change", render);
+figures.addEventListener("change", render);
 for (const [id, move] of Object.entries({ first: () => jump(1), prev: () => step(-1), next: () => step(1), last: () => jump("last") })) {
-  byId(id).onclick = () => void (byId(id).ariaDisabled === "true" || move());
+  byId(id).onclick = () => void move();
 }
 
 goto.oninput = () => goto.setCustomValidity(pageNumber(goto.value) ? "" : say("notAPage"));
@@ -155,8 +148,10 @@ byId("jump").onsubmit = (event) => {
 };
 
 sizes.onchange = () => {
-  const size = Number(sizes.value);
-  const before = known().offset ?? (Number(current().page) - 1 || 0) * pageSize(current());
-  const holdingFirstRow = Math.floor(before / size) + 1;
-  go({ ...FIRST_PAGE, size: size === DEFAULT_SIZE ? "" : sizes.value, page: holdingFirstRow > 1 ? String(holdingFirstRow) : "" });
+  const [size, state] = [sizes.value === String(DEFAULT_SIZE) ? "" : sizes.value, current()];
+  const before = state.cursor ? (isLoading ? undefined : known().offset) : (Number(state.page || 1) - 1) * pageSize(state);
+  // The last page, or one whose place is not known, begins or ends where it did.
+  if (before === undefined || Number.isNaN(before)) return go({ size });
+  const holdingFirstRow = Math.floor(before / Number(sizes.value)) + 1;
+  go({ ...FIRST_PAGE, size, page: holdingFirstRow > 1 ? String(holdingFirstRow) : "" });
 };

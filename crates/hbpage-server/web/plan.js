@@ -3,7 +3,7 @@
 import { Latest, ask } from "./api.js";
 import { byId, el, fill, link } from "./dom.js";
 import { sentence } from "./format.js";
-import { say } from "./language.js";
+import { firstWord, say } from "./language.js";
 import { ordering } from "./state.js";
 
 /** @import { Plan } from "./api.js" */
@@ -32,17 +32,21 @@ function describe(plan) {
 }
 
 /** @param {Plan} plan */
-function showCost({ index, reads_whole_table, tests_rows, sorts_all_rows }) {
+function showCost({ index, index_passed_over, live, reads_whole_table, tests_rows, sorts_all_rows }) {
   const search = !index && (reads_whole_table ? say("costTable") : tests_rows && say("costFilter"));
-  const costs = [search, sorts_all_rows && say("costSort")].filter(Boolean);
-  cost.textContent = [index && say("costIndex", { name: index }), ...costs].filter(Boolean).join(" ") || say("costKeys");
+  const scanned = live.filter(({ reason }) => reason !== "cheaper");
+  const reason = index_passed_over ?? scanned[0]?.reason;
+  const why = say(firstWord(`since_${reason}`) ?? "since_changed");
+  const passed = index && reason && say(index_passed_over ? "indexPassedOver" : "indexPartly", { name: index, why, n: scanned.length });
+  const costs = [passed, search, sorts_all_rows && say("costSort")].filter(Boolean);
+  cost.textContent = [index && !passed && say("costIndex", { name: index }), ...costs].filter(Boolean).join(" ") || say("costKeys");
   cost.classList.toggle("costly", costs.length > 0);
 }
 
 /** @param {State} state */
 export function showPlan(state) {
   if (!state.plan) fill(panel);
-  loading.run(
+  void loading.run(
     async (signal) => {
       const plan = await ask("explain", { table: state.table, parameters: ordering(state), signal });
       showCost(plan);
@@ -51,7 +55,7 @@ export function showPlan(state) {
     (problem) => {
       cost.textContent = "";
       const remedy = link(problem.remedy(() => showPlan(state)));
-      if (state.plan) fill(panel, el("span", { className: "absent" }, `${say("noPlan")} ${problem.message}`), remedy);
+      if (state.plan) fill(panel, el("span", { className: "absent" }, `${say("noPlan")} ${problem.text}`), remedy);
     },
   );
 }

@@ -1,22 +1,12 @@
 // What went wrong, who said so, and what the user can do about it.
 
 import { sentence } from "./format.js";
-import { say } from "./language.js";
+import { firstWord, say } from "./language.js";
 
 /** @import { Action } from "./dom.js" */
-/** @import { Word } from "./language.js" */
 
 /** @typedef {{condition: string, start: number, end: number}} Place */
 
-/** What comes before the server's own words, which are in English. @type {Record<string, Word>} */
-const HEADLINES = {
-  network: "unreachable",
-  session: "sessionExpired",
-  store_unavailable: "storeSilent",
-  store_failed: "storeFailed",
-  store_denied: "storeFailed",
-  busy: "serverBusy",
-};
 const SIGN_IN_STATUSES = [401, 407, 511];
 const LONGEST_REASON = 300;
 
@@ -24,13 +14,21 @@ export class Problem extends Error {
   /**
    * @param {string} code the server's, or `network`, `session` or `gateway`
    * @param {string} [detail]
-   * @param {Place} [place]
+   * @param {{place?: Place, reason?: string, parts?: Record<string, string>}} [more]
    */
-  constructor(code, detail = "", place) {
-    const headline = HEADLINES[code];
-    super([headline && say(headline), detail && sentence(detail)].filter(Boolean).join(" "));
+  constructor(code, detail = "", { place, reason, parts } = {}) {
+    super(code);
     this.code = code;
+    this.detail = detail;
     this.place = place;
+    this.reason = reason;
+    this.parts = parts;
+  }
+
+  /** In the page's language. The server's own words, which are in English, stand in where there are none. */
+  get text() {
+    const word = firstWord(`error_${this.reason}_${this.parts?.type}`, `error_${this.reason}`, `error_${this.code}`);
+    return say(word ?? "error_other", { ...this.parts, detail: this.detail && sentence(this.detail) }).trim();
   }
 
   /** @param {unknown} error what a call threw */
@@ -46,11 +44,11 @@ export class Problem extends Error {
     const mediaType = response.headers.get("Content-Type") ?? "";
     const body = await response.json().catch(() => null);
     const isOurs = mediaType.startsWith("application/problem+json") && typeof body?.code === "string" && typeof body.detail === "string";
-    if (isOurs) return new Problem(body.code, body.detail, body.place);
+    if (isOurs) return new Problem(body.code, body.detail, body);
     const isSignInPage = mediaType.startsWith("text/html") && (response.ok || response.status === 403);
     if (isSignInPage || response.type === "opaqueredirect" || SIGN_IN_STATUSES.includes(response.status)) return new Problem("session");
-    const reason = [body?.detail, body?.message, body?.error?.message, body?.error, body?.title].find((text) => typeof text === "string") ?? "";
-    return new Problem("gateway", `${say("gatewayAnswered", { status: response.status })} ${reason.slice(0, LONGEST_REASON)}`.trim());
+    const said = [body?.detail, body?.message, body?.error?.message, body?.error, body?.title].find((text) => typeof text === "string") ?? "";
+    return new Problem("gateway", `${say("gatewayAnswered", { status: response.status })} ${said.slice(0, LONGEST_REASON)}`.trim());
   }
 
   /**

@@ -2,13 +2,13 @@
 
 import { Latest, MAX_AGE, ask } from "./api.js";
 import { byId, el, fill, icon, link, skeleton, stateBox } from "./dom.js";
-import { showFilterProblem } from "./filters.js";
+import { figuresOf, recheck, stopReading } from "./figures.js";
+import { showFilterProblem, slip } from "./filters.js";
 import { fillGrid, rowTable } from "./grid.js";
-import { say } from "./language.js";
-import { jump, showArrived, showLoading } from "./pager.js";
+import { locale, say } from "./language.js";
+import { isLeaving, jump, showArrived, showLoading } from "./pager.js";
 import { Problem } from "./problem.js";
-import { slipIn } from "./slips.js";
-import { FIRST_PAGE, NO_FILTERS, filters, go, ordering, pageSize, pairs, shownFields } from "./state.js";
+import { FIRST_PAGE, NO_FILTERS, current, filters, go, ordering, pageSize, pairs } from "./state.js";
 import { storeIsAway } from "./waiting.js";
 
 /** @import { Page, Table } from "./api.js" */
@@ -18,7 +18,7 @@ import { storeIsAway } from "./waiting.js";
  * @typedef {object} Load
  * @property {Table} table
  * @property {State} state
- * @property {(page?: Page) => void} done called with the page once it is on show, or with none if it failed
+ * @property {boolean} afresh whether to discard what the server has counted
  * @property {Page} [found] what a search has found so far
  * @property {number} round how many budgets a jump or a sort has spent
  */
@@ -32,6 +32,8 @@ const FIRST_SORT_SECONDS = 10;
 const grid = byId("grid");
 const notice = byId("notice");
 const loading = new Latest();
+/** Draws what is on show again, unless other rows are on their way. @type {(() => void) | undefined} */
+let redraw;
 
 /**
  * The page, or its next part. A jump that runs out of budget goes on from what the server has counted.
@@ -40,9 +42,8 @@ const loading = new Latest();
  */
 async function fetchPart(load, signal) {
   const { table, state, found } = load;
-  // Opening a cell takes all of its fields, hidden or not.
-  const fields = table.cells ? [...table.fields, { name: "_written" }] : shownFields(table, state);
-  const select = [...new Set([...fields.map(({ name }) => name), "_key", ...(table.set ? ["_table"] : [])])].join(",");
+  // Hidden fields come too, so that showing one reads no other rows.
+  const select = [...table.fields.map(({ name }) => name), "_key", ...table.apart_by, ...(table.cells ? ["_written"] : [])].join(",");
   const place = found ? { cursor: (state.back ? found.prev : found.next) ?? "", page: "" } : { cursor: state.cursor, page: state.page };
   const size = String(pageSize(state) - (found?.rows.length ?? 0));
   for (;;) {
@@ -70,8 +71,8 @@ async function fetchPart(load, signal) {
 function joined(found, part, back) {
   const [first, second] = back ? [part, found] : [found, part];
   const stats = { rows_scanned: found.stats.rows_scanned + part.stats.rows_scanned };
-  const withheld = Boolean(first.withheld || second.withheld);
-  return { rows: [...first.rows, ...second.rows], prev: first.prev, next: second.next, offset: first.offset, partial: part.partial, withheld, stats };
+  const withheld = first.withheld || second.withheld;
+  return { ...first, rows: [...first.rows, ...second.rows], next: second.next, partial: part.partial, withheld, stats };
 }
 
 /**
@@ -83,9 +84,8 @@ function emptyState(state, page) {
   if (state.cursor) return stateBox("empty", say("noMoreRows"), say("searchEnded"), { label: say("toFirstPage"), run: () => jump(1) });
   if (Number(state.page) > 1) return stateBox("empty", say("nothingHere"), say("pastTheEnd"), { label: say("toLastPage"), run: () => jump("last") });
   if (filters(state).length === 0) return stateBox("empty", say("noRowsYet"), say("rowsAppear"));
-  const slip = slipIn(state);
   const clear = { label: say("clearFilters"), run: () => go({ ...FIRST_PAGE, ...NO_FILTERS }) };
-  return stateBox("empty", say("noRowsMatch"), slip?.hint ?? say("tryWider"), slip?.mend ?? clear);
+  return stateBox("empty", say("noRowsMatch"), slip()?.hint ?? say("tryWider"), slip()?.mend ?? clear);
 }
 
 /**
@@ -99,13 +99,13 @@ function failedState(load, problem) {
       showFilterProblem(problem);
       return stateBox("alert", say("needsCorrection"), say("fixAbove"));
     case "invalid_cursor":
-      return stateBox("alert", say("staleLink"), problem.message, { label: say("toFirstPage"), run: () => jump(1) });
+      return stateBox("alert", say("staleLink"), problem.text, { label: say("toFirstPage"), run: () => jump(1) });
     case "budget_exceeded": {
       const [title, text] = load.state.sort ? [say("longSort"), say("costSort")] : [say("longWayIn"), say("countIsKept")];
       return stateBox("empty", title, text, { label: say("keepGoing"), run: retry });
     }
     default:
-      return stateBox("alert", say("rowsFailed"), problem.message, problem.remedy(retry));
+      return stateBox("alert", say("rowsFailed"), problem.text, problem.remedy(retry));
   }
 }
 
@@ -113,26 +113,24 @@ function failedState(load, problem) {
  * Shows a page, or as much of it as a search has found.
  * @param {Load} load
  * @param {Page} page
- * @param {number} seconds how long the search has run
- * @returns {boolean} whether the search goes on
+ * @param {number} [seconds] how long the search has run, if it goes on
  */
 function show(load, page, seconds) {
   const n = page.rows.length;
   const isShort = page.partial && n < pageSize(load.state);
-  const goesOn = isShort && seconds < SEARCH_SECONDS_UNASKED;
-  fillGrid(n > 0 ? rowTable(load.table, load.state, page.rows) : emptyState(load.state, page));
+  fillGrid(n > 0 ? rowTable(load.table, current(), page.rows) : emptyState(load.state, page));
   grid.ariaBusy = "false";
+  const time = page.taken && new Date(page.taken).toLocaleString(locale(), { timeZoneName: "short" });
+  fill(byId("snapshot"), ...(time ? [say("snapshot", { name: load.table.snapshot?.name ?? "", time })] : []));
 
   const misfits = page.rows.filter((row) => row._error).length;
   const warnings = [
-    isShort && say(goesOn ? "searching" : "searchPaused", { n, seconds }),
+    isShort && say(seconds === undefined ? "searchPaused" : "searching", { n, seconds: seconds ?? 0 }),
     isShort && page.stats.rows_scanned > 0 && say("scanned", { n: page.stats.rows_scanned }),
     misfits > 0 && say("misfits", { n: misfits }),
-    page.withheld && say("withheld"),
   ].filter(Boolean);
   fill(notice, ...(warnings.length > 0 ? [icon("alert"), el("span", {}, warnings.join(" "))] : []));
-  if (isShort && !goesOn) notice.append(link({ label: say("keepLooking"), run: () => start(load) }));
-  return goesOn;
+  if (isShort && seconds === undefined) notice.append(link({ label: say("keepLooking"), run: () => start(load) }));
 }
 
 /** @param {Load} load */
@@ -141,35 +139,45 @@ function start(load) {
   if (grid.dataset.table !== load.table.name || !grid.querySelector("table")) fillGrid(...skeleton());
   grid.dataset.table = load.table.name;
   grid.ariaBusy = "true";
+  redraw = undefined;
   showFilterProblem();
   fill(notice);
+  stopReading();
   showLoading();
-  loading.run(
-    async (signal) => {
-      for (let goesOn = true; goesOn; ) {
-        const part = await fetchPart(load, signal);
-        if (!load.found && grid.getBoundingClientRect().top < 0) byId("results").scrollIntoView();
-        load.found = load.found ? joined(load.found, part, Boolean(load.state.back)) : part;
-        goesOn = show(load, load.found, Math.floor((performance.now() - began) / 1000));
-        if (!showArrived(load.found)) return;
-      }
-      load.done(load.found);
-    },
-    (problem) => {
-      showInstead(failedState(load, problem));
-      load.done();
-    },
-  );
+  const work = async (/** @type {AbortSignal} */ signal) => {
+    for (let goesOn = true; goesOn; ) {
+      const part = await fetchPart(load, signal);
+      const page = load.found ? joined(load.found, part, Boolean(load.state.back)) : part;
+      const seconds = Math.floor((performance.now() - began) / 1000);
+      goesOn = page.partial && page.rows.length < pageSize(load.state) && seconds < SEARCH_SECONDS_UNASKED;
+      const facts = goesOn || isLeaving(page) ? { page } : await figuresOf(page, load.afresh);
+      signal.throwIfAborted();
+      if (!load.found && grid.getBoundingClientRect().top < 0) byId("results").scrollIntoView();
+      load.found = page;
+      show(load, page, goesOn ? seconds : undefined);
+      if (!goesOn) redraw = () => [show(load, page), recheck()];
+      if (!showArrived(facts)) return;
+    }
+  };
+  void loading.run(work, (problem) => {
+    redraw = () => showInstead(failedState(load, problem));
+    redraw();
+  });
 }
 
 /**
  * Loads and shows the page that the state names. The old rows stay, dimmed, until it arrives.
  * @param {Table} table
  * @param {State} state
- * @param {Load["done"]} done
+ * @param {boolean} afresh
  */
-export function showRows(table, state, done) {
-  start({ table, state, done, round: 0 });
+export function showRows(table, state, afresh) {
+  start({ table, state, afresh, round: 0 });
+}
+
+/** Shows the same rows with other columns or words, and asks whether their figures still hold. */
+export function redrawRows() {
+  redraw?.();
 }
 
 /**
@@ -178,8 +186,9 @@ export function showRows(table, state, done) {
  */
 export function showInstead(content) {
   loading.cancel();
+  stopReading();
   fill(notice);
   fillGrid(content);
-  grid.ariaBusy = "false";
-  showArrived();
+  showArrived({});
+  grid.ariaBusy = byId("chart").ariaBusy = "false";
 }

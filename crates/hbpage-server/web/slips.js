@@ -1,40 +1,44 @@
 // Slips of pasting and typing that are valid filters, but hardly what was meant. They are pointed
 // out and never mended unasked, since a real id may well end in a space.
 
-import { say } from "./language.js";
-import { FIRST_PAGE, go } from "./state.js";
-
 /** @import { Word } from "./language.js" */
-/** @import { State } from "./state.js" */
+/** @typedef {[hint: Word, pattern: RegExp, correct: (slip: string) => string]} Slip */
 
 const UNSEEN_ENDS = /^[\s\p{Cf}]+|[\s\p{Cf}]+$/gu;
-const QUOTED = `'[^']*'|"[^"]*"`;
+const [unwrapped, plain] = [(/** @type {string} */ text) => text.slice(1, -1), (/** @type {string} */ text) => text.normalize("NFKC")];
 
-/** Each slip, as it looks outside straight quotes, and its correction. @type {[Word, string, (text: string) => string][]} */
+/** @type {Slip} */
+const INVISIBLE = ["hintInvisible", /[\u200b\u2060\ufeff]/g, () => ""];
+
+/** @type {Slip[]} */
+const IN_VALUES = [
+  INVISIBLE,
+  ["hintSpace", UNSEEN_ENDS, () => ""],
+  ["hintQuoted", /^['"‘“「].+['"’”」]$/g, unwrapped],
+  ["hintWide", /[０-９Ａ-Ｚａ-ｚ]/g, plain],
+];
+
+/** Each but the first passes over what is in straight quotes, or looks only there. @type {Slip[]} */
 const IN_CONDITIONS = [
-  ["hintQuotes", "[‘’“”＇＂][^‘’“”＇＂]*[‘’“”＇＂]", (text) => `'${text.slice(1, -1).replaceAll("'", "''")}'`],
-  ["hintWide", "[，（）＝＜＞！]", (text) => text.normalize("NFKC")],
-  ["hintSemicolon", "\\s*[;；]+$", () => ""],
+  INVISIBLE,
+  ["hintQuotes", /'[^']*'|"[^"]*"|[‘’“”＇＂][^‘’“”＇＂]*[‘’“”＇＂]/g, (text) => (/^['"]/.test(text) ? text : `'${unwrapped(text).replaceAll("'", "''")}'`)],
+  ["hintWide", /'[^']*'|"[^"]*"|[，（）＝＜＞！０-９Ａ-Ｚａ-ｚ]/g, (text) => (text.length > 1 ? text : plain(text))],
+  ["hintSpace", /(?:'[^']*')+|(?:"[^"]*")+/g, (text) => text[0] + unwrapped(text).replace(UNSEEN_ENDS, "") + text[0]],
+  ["hintSemicolon", /\s*[;；]+$/g, () => ""],
 ];
 
 /**
- * What looks like a slip in these filters, if anything does, and the action that mends it.
- * @param {State} state
+ * A field's value or a condition with its slips mended, and a hint for each.
+ * @param {string} text
+ * @param {boolean} isCondition
  */
-export function slipIn(state) {
+export function mended(text, isCondition) {
+  /** @type {Word[]} */
   const hints = [];
-  const eq = state.eq.map((equality) => {
-    const [field = "", ...rest] = equality.split("=");
-    const trimmed = `${field}=${rest.join("=").replace(UNSEEN_ENDS, "")}`;
-    if (rest.length > 0 && trimmed !== equality) hints.push(say("hintSpace", { field }));
-    return trimmed.endsWith("=") && rest.length === 1 ? "" : trimmed;
-  });
-  let { where } = state;
-  for (const [hint, pattern, correct] of IN_CONDITIONS) {
-    const corrected = where.replace(new RegExp(`${QUOTED}|(${pattern})`, "g"), (all, slip) => (slip ? correct(slip) : all));
-    if (corrected !== where) hints.push(say(hint));
-    where = corrected;
+  for (const [hint, pattern, correct] of isCondition ? IN_CONDITIONS : IN_VALUES) {
+    const before = text;
+    text = text.replace(pattern, correct);
+    if (text !== before) hints.push(hint);
   }
-  if (hints.length === 0) return undefined;
-  return { hint: hints.join(" "), mend: { label: say("mend"), run: () => go({ ...FIRST_PAGE, eq, where }) } };
+  return { text, hints };
 }

@@ -133,11 +133,11 @@ export function pageSize(state) {
 }
 
 /**
- * Moves to a changed state, as a step that Back undoes.
+ * Moves to a changed state, as a step that Back undoes. Naming a page reads it, even if it is the one on show.
  * @param {Partial<State>} change
  */
 export function go(change) {
   const [before, after] = [{}, change].map((values) => `?${new URLSearchParams(pairs({ ...current(), ...values }))}`);
   if (after !== before) history.pushState(null, "", after);
-  dispatchEvent(new PopStateEvent("popstate"));
+  dispatchEvent(new PopStateEvent("popstate", { state: "page" in change }));
 }

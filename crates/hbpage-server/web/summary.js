@@ -22,11 +22,13 @@ const loading = new Latest();
 /**
  * @param {State} state
  * @param {Cell} value
+ * @param {boolean} hasMisfits whether the group with no value may hold unreadable ones
  */
-function narrow({ by, eq, where }, value) {
+function narrow({ by, eq, where }, value, hasMisfits) {
   // A blank input means any value, so null and the empty text take a condition.
   if (value !== null && value !== "") return go({ ...FIRST_PAGE, eq: [...new Set([...eq, `${by}=${value}`])] });
-  const test = `${/^\w+$/.test(by) ? by : `'${by}'`} ${value === null ? "is null" : "= ''"}`;
+  const name = /^\w+$/.test(by) ? by : `'${by}'`;
+  const test = value === "" ? `${name} = ''` : hasMisfits ? `(${name} is null or ${name} is unreadable)` : `${name} is null`;
   go({ ...FIRST_PAGE, where: where && where !== test ? `(${where}) and ${test}` : test });
 }
 
@@ -34,11 +36,12 @@ function narrow({ by, eq, where }, value) {
  * @param {Table} table
  * @param {State} state
  * @param {Row} group
+ * @param {boolean} hasMisfits
  */
-function groupButton(table, state, group) {
+function groupButton(table, state, group, hasMisfits) {
   const value = group[state.by] ?? null;
   const type = table.fields.find(({ name }) => name === state.by)?.type ?? "";
-  const button = el("button", { type: "button", title: say("narrowTo"), onclick: () => narrow(state, value) });
+  const button = el("button", { type: "button", title: say("narrowTo"), onclick: () => narrow(state, value, hasMisfits) });
   button.append(el("span", {}, ...cell(value, type, LONGEST_VALUE)), " ", el("strong", {}, grouped(Number(group._rows))));
   if (state.sum) button.append(" ", el("small", {}, amount(group[`sum(${state.sum})`])));
   return button;
@@ -53,14 +56,13 @@ function groupButton(table, state, group) {
 function draw(table, state, whole, divided) {
   const value = amount(whole?.groups[0]?.[`sum(${state.sum})`]);
   if (whole) sum.textContent = whole.exact ? value : say("soFar", { value });
-  groups.replaceChildren(...(divided?.groups ?? []).slice(0, MOST_GROUPS).map((group) => groupButton(table, state, group)));
   const unfinished = [whole, divided].find((summary) => summary && !summary.exact);
   const misfits = Math.max(whole?.misfits ?? 0, divided?.misfits ?? 0);
+  groups.replaceChildren(...(divided?.groups ?? []).slice(0, MOST_GROUPS).map((group) => groupButton(table, state, group, misfits > 0)));
   const notes = [
     unfinished && say("unfinished"),
     (divided?.groups.length ?? 0) > MOST_GROUPS && say("topGroups", { n: MOST_GROUPS }),
     misfits > 0 && say("unreadable", { n: misfits }),
-    (whole?.withheld || divided?.withheld) && say("withheld"),
   ];
   note.textContent = notes.filter(Boolean).join(" ");
   groups.classList.toggle("cut-short", divided?.exact === false);
@@ -80,7 +82,7 @@ export function clearSummary(table, state) {
   offer(byField, table.fields.filter(({ name }) => !table.scope.includes(name)), state.by);
   byId("summary").hidden = false;
   groups.hidden = !state.by;
-  if (groups.contains(document.activeElement)) byField.focus();
+  if (groups.contains(document.activeElement)) byId("grid").focus({ preventScroll: true });
   for (const part of [sum, groups, note]) part.replaceChildren();
 }
 
@@ -107,7 +109,7 @@ export function showSummary(table, state) {
     (run) => note.append(link({ label: say("keepReading"), run })),
     (problem, retry) => {
       for (const part of [sum, groups]) part.replaceChildren();
-      note.replaceChildren(problem.message, link(problem.remedy(retry)));
+      note.replaceChildren(problem.text, link(problem.remedy(retry)));
     },
   );
 }

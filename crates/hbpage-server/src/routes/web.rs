@@ -25,9 +25,9 @@ const FILES: &[&[(&str, &str, &str)]] = &[
     files!("image/svg+xml": "logo.svg"),
     files!("text/css; charset=utf-8": "base.css" "page.css"),
     files!("text/javascript; charset=utf-8":
-        "api.js" "chart.js" "columns.js" "detail.js" "dom.js" "download.js" "filters.js"
-        "format.js" "grid.js" "language.js" "main.js" "numbers.js" "pager.js" "plan.js"
-        "problem.js" "rows.js" "slips.js" "state.js" "summary.js" "total.js" "waiting.js"
+        "api.js" "chart.js" "columns.js" "detail.js" "dom.js" "download.js" "figures.js" "filters.js"
+        "format.js" "grid.js" "language.js" "main.js" "pager.js" "plan.js"
+        "problem.js" "rows.js" "slips.js" "state.js" "summary.js" "waiting.js"
         "words.js"),
 ];
 

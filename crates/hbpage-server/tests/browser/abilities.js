@@ -25,7 +25,10 @@ test("a column's head sorts, and the page says what a query costs", async (t) =>
   await shows(page, "#position", "Rows 21–40 of");
   await page.reload();
   await shows(page, "#position", "Rows 21–40 of");
-  await shows(page, 'th[aria-sort="descending"]', "amount");
+  await shows(page, 'th[aria-sort="descending"]', "amount1");
+  await shows(page, 'th[aria-sort="ascending"]', "status2");
+  await page.goto(`${page.url()}&hide=status`);
+  await shows(page, "#order", "Sorted by amount ↓, status ↑");
   assert.deepEqual(await column(page, "date"), JSON.parse(hbpage(["page", LAYOUTS[0], "--eq", "user=u1", "--sort", "amount:desc,status", "--page", "2", "--format", "json"])).rows.map(({ date }) => date));
   await head("amount").click();
   assert.deepEqual(await column(page, "amount"), amounts());
@@ -100,5 +103,6 @@ test("it speaks Chinese when the browser does, until it is switched", async (t) 
 
 test("both languages take the same values", () => {
   const names = (text) => new Set(text.match(/(?<=\{)\w+(?=\})/g));
-  for (const [word, [english, chinese]] of Object.entries(WORDS)) assert.deepEqual(names(chinese), names(english), word);
+  const translated = Object.entries(WORDS).filter(([, [english]]) => english !== "{detail}");
+  for (const [word, [english, chinese]] of translated) assert.deepEqual(names(chinese), names(english), word);
 });

@@ -1,7 +1,9 @@
 // A table on HBase, and one browser. The Rust test that starts these scripts sets the variables.
 
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { after } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
@@ -35,6 +37,19 @@ export function write(user, numbers, note = "") {
   hbpage(["load", "history.toml", "-"], `user,at,n,note\n${lines.join("\n")}`);
 }
 
+const CLASSES = execFileSync(`${import.meta.dirname}/../../../../testbed/hbase`, ["classes"], { encoding: "utf8" }).trim();
+
+/** Runs a fixture of testbed/java on the table, with Apache's client. */
+export async function apache(fixture, ...words) {
+  const [port, secret] = readFileSync(`${process.env.WEB_CLUSTER}/control.port`, "utf8").split(" ");
+  const length = (n) => Buffer.from(n.toString(16).padStart(8, "0"), "hex");
+  const frames = [secret, CLASSES, fixture, TABLE, ...words].map((word) => Buffer.from(String(word)));
+  const socket = connect(port, "127.0.0.1");
+  socket.write(Buffer.concat([length(frames.length), ...frames.flatMap((frame) => [length(frame.length), frame])]));
+  const reply = Buffer.concat(await socket.toArray());
+  assert.equal(reply.subarray(8, 8 + reply.readInt32BE(4)).toString(), "");
+}
+
 /** Starts a server, and gives a function that opens a user's history on it. */
 export async function site(...args) {
   const server = await serve(["serve", ...args]);
@@ -44,7 +59,7 @@ export async function site(...args) {
     await page.goto(`/?eq=user%3D${user}${more}`);
     return page;
   };
-  return { open, stop: server.stop };
+  return { open, ...server };
 }
 
 /** Has the Rust test do its harm to the cluster, and says whether that happened. */

@@ -22,6 +22,22 @@ test("a late unreadable cell leaves every line as long as the header", async (t)
   assert.match(csv, /^\ufeffname,long,note,_key,_error\r?\n/);
 });
 
+test("Parquet takes an unreadable cell under a scale, and a late failure is not blamed on the connection", async (t) => {
+  const layout = (amount) => `table = "money"\nkey = "{id}"\n[fields]\nid = { type = "int", width = 6 }\namount = { ${amount}, column = "d:amount" }\n`;
+  writeFileSync("money.toml", layout('type = "decimal", scale = 2'));
+  writeFileSync("text.toml", layout('type = "text"'));
+  const rows = Array.from({ length: 300_000 }, (_, id) => `${id},${{ 5: "n/a", 299_999: "9".repeat(40) }[id] ?? "1.50"}`);
+  hbpage(["load", "text.toml", "-", "--store", "money.db"], `id,amount\n${rows.join("\n")}`);
+  const own = await serve(["serve", "money.toml", "--store", "money.db"]);
+  t.after(() => own.stop());
+  const page = await openTab(t, browser, own.url);
+  await page.goto("/?where=id<100");
+  assert.equal((await saved(page, "Download as Parquet")).bytes.subarray(-4).toString(), "PAR1");
+  await page.goto("/");
+  await page.getByLabel("Download as Parquet").click();
+  await shows(page, "#download .danger", "broke off midway, though the server is answering");
+});
+
 test("a download says that it left out rows of a longer id", async (t) => {
   const layout = (user) => `table = "ids"\nkey = "{user}_{at}"\n[fields]\nuser = { type = "text"${user} }\nat = { type = "int", width = 4 }\n`;
   writeFileSync("ids.toml", layout(""));
@@ -31,6 +47,7 @@ test("a download says that it left out rows of a longer id", async (t) => {
   t.after(() => own.stop());
   const page = await openTab(t, browser, own.url);
   await page.goto("/?table=ids&eq=user%3Dann");
+  await page.locator("#withheld").waitFor();
   assert.equal((await saved(page, "Download as JSONL")).bytes.toString(), '{"user":"ann","at":1}\n');
   await shows(page, "#download", "Some rows are left out");
 });

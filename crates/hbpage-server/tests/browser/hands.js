@@ -85,19 +85,79 @@ test("a page number may be written as the page writes it", async (t) => {
   assert.match(await field.evaluate((input) => input.validationMessage), /page number/);
 });
 
-test("a slip of pasting gets a hint and a correction", async (t) => {
-  const page = await openTab(t, browser, server.url);
-  const paid = amounts("--where", "status = paid");
-  for (const [user, where, hint] of [["u1 ", "status = paid", "has a space"], ["u1", "status = ‘paid’", "Curly quotes"], ["u1", "status = paid;", "semicolon"]]) {
-    await page.goto(`/?${new URLSearchParams({ eq: `user=${user}`, where })}`);
-    await shows(page, ".state", hint);
-    await page.locator(".state button").click();
-    assert.deepEqual(await column(page, "amount"), paid);
-    assert.ok(await page.locator("#filter-hint").isHidden());
+test("a second click on Next or Previous meets the same button", async (t) => {
+  for (const viewport of [DESK, PHONE]) {
+    const page = await open(t, `${U1}&page=60`, { viewport });
+    await shows(page, "#position", "Rows 1,181");
+    await page.keyboard.press("End");
+    await page.waitForFunction(() => scrollY > 0 && scrollY + innerHeight >= document.documentElement.scrollHeight - 1);
+    const before = await page.getByLabel("Next page").boundingBox();
+    for (const [offset, position] of [[0, "1,201"], [0, "1,221"], [-before.width, "1,201"], [-before.width, "1,181"]]) {
+      await page.mouse.click(before.x + before.width / 2 + offset, before.y + before.height / 2);
+      await shows(page, "#position", `Rows ${position}`);
+      assert.ok(Math.abs((await page.getByLabel("Next page").boundingBox()).y - before.y) < 1, position);
+    }
   }
-  await page.goto(`${U1}&${new URLSearchParams({ where: "note != '“a”;'" })}`);
-  await column(page, "amount");
-  assert.ok(await page.locator("#filter-hint").isHidden());
+});
+
+test("the detail's scrollbar scrolls it, and a press beside it closes it", async (t) => {
+  const page = await open(t, "/?table=late&row=r00000", { viewport: DESK });
+  await shows(page, "#detail", "Show all");
+  const sheet = page.locator(".sheet");
+  const { x, width } = await sheet.boundingBox();
+  assert.ok(await sheet.evaluate((box) => box.offsetWidth > box.clientWidth), "there is no scrollbar");
+  await page.mouse.click(x + width - 5, 700);
+  await page.waitForFunction(() => document.querySelector(".sheet").scrollTop > 0);
+  assert.ok(await sheet.isVisible());
+  await page.mouse.click(100, 400);
+  await sheet.waitFor({ state: "hidden" });
+});
+
+test("after a click on a bar or a group, the arrows turn the page", async (t) => {
+  for (const part of ["#bars button", "#groups button"]) {
+    const page = await open(t, `${U1}&size=10&by=status&step=month`);
+    await page.locator(part).first().click();
+    await shows(page, "#position", /^Rows 1–10 of \d{2,3}$/);
+    await page.keyboard.press("ArrowRight");
+    await shows(page, "#position", "Rows 11–20 of");
+    assert.match(page.url(), /step=month&by=status/);
+  }
+});
+
+test("on a phone the keys are listed and work, and the focus stays on the screen", async (t) => {
+  const page = await open(t, U1, { viewport: PHONE });
+  await shows(page, "#position", "Rows 1–20 of");
+  assert.ok(await page.locator("#keys").isVisible());
+  const isSeen = () => {
+    const { top, bottom } = document.activeElement.getBoundingClientRect();
+    return [top + 2, bottom - 2].every((y) => document.activeElement.contains(document.elementFromPoint(Math.max(40, document.activeElement.getBoundingClientRect().left + 9), y)));
+  };
+  await page.keyboard.press("j");
+  for (const [key, rows] of [["ArrowDown", 19], ["ArrowUp", 19], ["ArrowDown", 15]]) {
+    for (let press = 0; press < rows; press++) {
+      await page.keyboard.press(key);
+      await page.waitForFunction(isSeen);
+    }
+  }
+  await shows(page, "tr:focus", /^16u1/);
+  await page.keyboard.press("ArrowRight");
+  await shows(page, "tr:focus", /^21u1/);
+  await page.waitForFunction(isSeen);
+  await page.keyboard.press("End");
+  await page.getByLabel("Next page").press("Enter");
+  await shows(page, "#position", "Rows 41–60 of");
+  await page.waitForFunction(isSeen);
+});
+
+test("a tap low on a bar narrows the range", async (t) => {
+  const page = await open(t, `${U1}&step=month`, { viewport: PHONE, hasTouch: true, isMobile: true });
+  const bar = page.locator("#bars button").nth(3);
+  await bar.scrollIntoViewIfNeeded();
+  const [rows, { x, y, width, height }] = [(await bar.getAttribute("aria-label")).split(": ")[1], await bar.boundingBox()];
+  await bar.focus();
+  assert.equal((await bar.boundingBox()).y, y);
+  await page.touchscreen.tap(x + width / 2, y + height - 2);
+  await shows(page, "#total", new RegExp(`^${rows}$`));
 });
 
 test("text that is not applied is marked as such", async (t) => {

@@ -47,7 +47,7 @@ test("row numbers follow what is written while the page is open", async (t) => {
     await shows(page, "#position", `Rows ${position} of 112`);
     marked.push(await page.locator("[aria-current]").textContent());
   }
-  assert.deepEqual(marked, countdown(6, 1));
+  assert.deepEqual(marked, [...countdown(5, 1), "1"]);
 });
 
 test("an old total neither outlives a jump nor limits one", async (t) => {
@@ -71,13 +71,12 @@ test("a lower bound only grows, even with a jump during the count", async (t) =>
   const page = await open(t, "long", "&size=10&where=n+is+not+null", (page) => alter(page, "count", { budget: "400ms" }));
   const totals = await record(page, "#total");
   await shows(page, "#total", "At least");
-  await page.keyboard.type("g590\n");
-  await page.waitForResponse("**/count");
   const during = await (await page.waitForResponse("**/count")).json();
   assert.ok(during.rows > 0 && !during.exact, JSON.stringify(during));
+  await Promise.all([page.waitForRequest("**/page"), page.keyboard.type("g590\n")]);
   link.delay = 0;
   await isAt(page, "5,891–5,900 of 6,000", 110, 101);
-  const bounds = (await totals()).map((text) => Number(text.replace(/\D/g, "")));
+  const bounds = (await totals()).filter(Boolean).map((text) => Number(text.replace(/\D/g, "")));
   assert.deepEqual(bounds, bounds.toSorted((a, b) => a - b));
 });
 
@@ -180,16 +179,22 @@ n    = { type = "int", from = "value" }
   await isAt(page, "21–40 of 50", 30, 11);
 });
 
-test("the page says when an index serves a sort", async (t) => {
+test("the page says when an index serves a sort, and when it is passed over", async (t) => {
   writeFileSync("indexed.toml", `${readFileSync("history.toml")}[indexes]\nby_n = { on = ["user", "n"] }\n`);
-  hbpage(["index", "build", "indexed.toml"]);
   const indexed = await site("indexed.toml");
   t.after(() => indexed.stop().then(() => hbpage(["index", "drop", "indexed.toml"])));
-  const page = await indexed.open(t, "long", "&sort=n");
-  await shows(page, "#cost", /^The index by_n serves this query, if it is built\.$/);
+  const page = await indexed.open(t, "long", "&sort=n&plan=true");
+  await shows(page, "#cost", "The index by_n is passed over, since it is not built.");
+  await shows(page, "#plan", "is not used: it is not built.");
+  hbpage(["index", "build", "indexed.toml"]);
+  await page.getByLabel("Count again").click();
+  await shows(page, "#cost", /^The index by_n serves this query\.$/);
   await page.getByLabel("Next page").click();
   await shows(page, "#position", "Rows 21–40 of 6,000");
   await page.reload();
   await shows(page, "#position", "Rows 21–40 of 6,000");
   assert.deepEqual(await column(page, "n"), countdown(40, 21).reverse());
+  assert.ok(await disturb());
+  await page.reload();
+  await shows(page, "#cost", "passed over in 1 region, since a region has moved");
 });

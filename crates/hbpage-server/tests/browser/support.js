@@ -30,6 +30,7 @@ export function launch() {
   return chromium.launch({
     executablePath: process.env.CHROMIUM ?? execFileSync("sh", ["-c", find], { encoding: "utf8" }).trim(),
     args: ["--disable-gpu", "--disable-quic"],
+    ignoreDefaultArgs: ["--hide-scrollbars"],
   });
 }
 

@@ -6,8 +6,10 @@ import { test } from "node:test";
 import { LAYOUTS, ODD_KEY, SCRIPT, U1, amounts, browser, open, server } from "./demo.js";
 import { column, hbpage, openTab, saved, serve, shows } from "./support.js";
 import "./abilities.js";
+import "./charts.js";
 import "./downloads.js";
 import "./hands.js";
+import "./mistakes.js";
 
 test("the form filters, and Back and a reload keep the state", async (t) => {
   const page = await open(t, "/");
@@ -71,10 +73,9 @@ test("rows never wait for the total, which can be renewed", async (t) => {
   await page.route("**/count", (route) => held.push(route), { times: 1 });
   await page.goto(U1);
   assert.equal((await column(page, "amount")).length, 20);
-  await page.getByLabel("Next page").click();
-  await shows(page, "#position", /^Rows 21–40$/);
+  await shows(page, "#position", /^Rows 1–20$/);
   await shows(page, "#total-age", "Counting…");
-  await held[0].fulfill({ json: { rows: 700, exact: false, as_of: null } });
+  await held[0].fulfill({ json: { rows: 700, exact: false } });
   await shows(page, "#total", /^1,234 rows$/);
   await shows(page, "#total-age", /^counted /);
 
@@ -243,7 +244,7 @@ test("a narrow dark screen needs no sideways scrolling of the page", async (t) =
   const page = await open(t, `${U1}&page=30&plan=true`, { viewport: { width: 360, height: 700 }, colorScheme: "dark" });
   await shows(page, "#position", "of 1,234");
   await page.locator("#bars button").first().waitFor();
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth === document.documentElement.clientWidth));
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(await background(), "rgb(15, 18, 19)");
   await page.getByLabel("Switch between light and dark").click();

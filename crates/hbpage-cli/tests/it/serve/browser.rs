@@ -20,13 +20,14 @@ fn node(dir: &Scratch, script: &str) -> Command {
 /// Runs a script on a fresh table, and calls `disturb` whenever the script sends a line to a port.
 fn run_on(cluster: &Cluster, script: &str, mut disturb: impl FnMut(&Table) + Send) {
     let (dir, table) = (Scratch::new(), cluster.table("web"));
-    table.create(&["d VERSIONS=5", "e"]);
+    table.create(&["d VERSIONS=2000", "e"]);
     let control = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = control.local_addr().unwrap();
     let servers = [vec![cluster.master()], cluster.servers()].concat();
     let mut node = node(&dir, script);
     node.env("HBPAGE_STORE", cluster.zk_uri())
         .env("WEB_TABLE", table.name())
+        .env("WEB_CLUSTER", cluster.directory())
         .env("WEB_SERVERS", servers.join(" "))
         .env("WEB_CONTROL_PORT", address.port().to_string());
     let report = std::thread::scope(|scope| {
@@ -61,6 +62,12 @@ fn the_web_page_follows_a_changing_table_in_chromium() {
         table.move_region("");
         assert_ne!(table.regions(), before);
     });
+}
+
+#[test]
+#[ignore = "needs HBase"]
+fn the_web_page_shows_only_true_figures_in_chromium() {
+    run_on(&Cluster::shared(), "figures", Table::flush);
 }
 
 #[test]

@@ -57,13 +57,7 @@ fn a_rows_detail_lists_the_versions_of_its_columns(dir: &Scratch) {
     assert_eq!(one["versions"].as_array().unwrap().len(), 31);
     assert_eq!(earlier(&one), "6 5 4 3 2 1 \"lost\"");
     // Over 1,000 newer ones do not hide them.
-    assert_eq!(
-        earlier(&detail(
-            "history.toml",
-            "key=c&eq=at=3"
-        )),
-        "1 1"
-    );
+    assert_eq!(earlier(&detail("history.toml", "key=c&eq=at=3")), "1 1");
     // A cell is shown no further than the layout shows it.
     dir.write("b.csv", "key,family,qualifier,timestamp,value\nj,d,status,1,secret\nj,d,status,2,\"{\"\"id\"\":1,\"\"secret\"\":2}\"\n");
     dir.sh(&format!("hbpage load --table {table} --cells b.csv"));
