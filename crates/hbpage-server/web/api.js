@@ -1,6 +1,7 @@
 // Calls to the server. The shapes are those of /openapi.json.
 
-import { byId } from "./dom.js";
+import { byId, link } from "./dom.js";
+import { say } from "./language.js";
 import { Problem } from "./problem.js";
 import { watched } from "./waiting.js";
 
@@ -118,21 +119,26 @@ export async function ask(route, call) {
  * Repeats a read with a growing budget until it is whole. After a few rounds it stops, since
  * opening a huge table must not scan all of it unasked.
  * @param {Latest} part
+ * @param {HTMLElement} note says how it goes
  * @param {(budget: string, signal: AbortSignal) => Promise<boolean>} read shows its answer, and says whether that is whole
- * @param {(goOn: () => void) => void} paused
- * @param {(problem: Problem, retry: () => void) => void} failed
+ * @param {() => void} clear
  * @param {number} [firstRound]
  */
-export function readWhole(part, read, paused, failed, firstRound = 0) {
-  const from = (/** @type {number} */ round) => () => readWhole(part, read, paused, failed, round);
+export function readWhole(part, note, read, clear, firstRound = 0) {
+  const from = (/** @type {number} */ round) => () => readWhole(part, note, read, clear, round);
   void part.run(
     async (signal) => {
       for (let round = firstRound; round < firstRound + ROUNDS_UNASKED; round++) {
+        note.querySelector("button")?.remove();
+        note.append(" ", say("reading"));
         if (await read(`${FIRST_BUDGET * 2 ** round}s`, signal)) return;
       }
-      paused(from(firstRound + ROUNDS_UNASKED));
+      note.append(link({ label: say("keepReading"), run: from(firstRound + ROUNDS_UNASKED) }));
     },
-    (problem) => failed(problem, from(firstRound)),
+    (problem) => {
+      clear();
+      note.append(problem.text, link(problem.remedy(from(firstRound))));
+    },
   );
 }
 

@@ -1,7 +1,8 @@
 // Rows or a sum over time. A click on a bar narrows the date range to it.
 
 import { Latest, MAX_AGE, ask, readWhole } from "./api.js";
-import { byId, el, link, offerChoices } from "./dom.js";
+import { byId, el, offerChoices } from "./dom.js";
+import { compareTotal } from "./figures.js";
 import { addDays, amount, isDay, isNumber } from "./format.js";
 import { locale, say } from "./language.js";
 import { FIRST_PAGE, STEPS, filters, go, pairs } from "./state.js";
@@ -166,22 +167,15 @@ export function clearChart(table, state) {
 export function showChart(table, state) {
   if (table.time === null) return;
   const read = async (/** @type {string} */ budget, /** @type {AbortSignal} */ signal) => {
-    note.querySelector("button")?.remove();
-    note.append(" ", say("reading"));
     const series = await readSeries(table, state, { table: table.name, parameters: [...filters(state), ...pairs({ budget })], signal });
     draw(state, series);
+    if (series.exact) compareTotal(series.rows);
     return series.exact;
   };
-  readWhole(
-    loading,
-    read,
-    (run) => note.append(link({ label: say("keepReading"), run })),
-    (problem, retry) => {
-      clearChart(table, state);
-      chart.ariaBusy = "false";
-      note.append(problem.text, link(problem.remedy(retry)));
-    },
-  );
+  readWhole(loading, note, read, () => {
+    clearChart(table, state);
+    chart.ariaBusy = "false";
+  });
 }
 
 new ResizeObserver(drawAxis).observe(bars);

@@ -16,7 +16,8 @@ import { current, filters, go, ordering, pairs } from "./state.js";
  * @property {Count} [total]
  * @property {number} [countedAt] when the count last answered or failed
  * @property {number} [version] the first that the server gave after the rows
- * @property {boolean} [isOutdated] whether it has given another since
+ * @property {boolean} [isOutdated] whether the rows may have changed since
+ * @property {boolean} [wasDoubted]
  * @property {boolean} [isPaused]
  * @property {Problem} [problem]
  */
@@ -48,26 +49,38 @@ export function showFigures(facts) {
  * @param {boolean} [afresh] whether to discard what the server has counted
  */
 function read(facts, rounds, afresh) {
-  const [state, cursor] = [current(), facts.page?.prev ?? ""];
+  const [state, { page }, earlier] = [current(), facts, shown.version];
   const learn = (/** @type {Figures} */ news) => Object.assign(facts, news) === shown && showFigures(facts);
   const work = async (/** @type {AbortSignal} */ signal) => {
     const count = (/** @type {[string, string][]} */ parameters) => ask("count", { table: state.table, parameters, signal });
+    /** @type {(cursor?: string | null, orElse?: number) => Promise<number | undefined>} */
+    const before = async (cursor, orElse) => {
+      if (!cursor) return orElse;
+      const found = await count([...ordering(state), ...pairs({ cursor, max_age: MAX_AGE })]).catch(() => signal.throwIfAborted());
+      return found?.exact ? found.rows : undefined;
+    };
     const locate = async () => {
-      if (facts.offset !== undefined || facts.isOutdated) return;
-      const { rows, exact } = await count([...ordering(state), ...pairs({ cursor, max_age: MAX_AGE })]);
-      if (exact && !facts.isOutdated) learn({ offset: rows });
+      const offset = facts.offset ?? (facts.isOutdated ? undefined : await before(page?.prev));
+      if (!facts.isOutdated) learn({ offset });
     };
     // It goes first, or it would wait for the count to let go of the page map.
     const located = afresh ? undefined : locate().catch(() => {});
     await Promise.race([located, pause(PATIENCE_MILLISECONDS / 2)]);
     for (let round = 1; round <= rounds; round++) {
       const total = await count([...filters(state), ...pairs({ budget: "2s", max_age: afresh && round === 1 ? "0s" : MAX_AGE })]);
-      if (facts.version !== undefined && facts.version !== total.version) Object.assign(facts, { isOutdated: true, offset: undefined });
-      learn({ total, countedAt: Date.now(), version: facts.version ?? total.version, isPaused: !total.exact && round === rounds });
+      let { offset, isOutdated = facts.version !== undefined && facts.version !== total.version } = facts;
+      // Unless one version spans the rows and the total, the rows must still fill the room between their cursors.
+      if (total.exact && page && !isOutdated && (earlier === undefined || earlier !== total.version)) {
+        const [, start, end] = await Promise.all([located, before(page.prev, 0), before(page.next, total.rows)]);
+        [offset, isOutdated] = [start ?? facts.offset, start !== undefined && end !== undefined && end - start !== page.rows.length];
+      }
+      if (isOutdated) facts.isOutdated = true;
+      const isPaused = !total.exact && round === rounds;
+      learn({ total, offset: isOutdated ? undefined : offset, countedAt: Date.now(), version: facts.version ?? total.version, isPaused });
       if (total.exact) break;
     }
     await located;
-    await locate().catch(() => {});
+    await locate();
   };
   return reading.run(work, (problem) => learn({ problem, total: undefined, countedAt: Date.now() }));
 }
@@ -87,6 +100,13 @@ export async function figuresOf(page, afresh) {
 export function recheck(rounds = shown.isPaused ? 1 : ROUNDS) {
   showFigures({ ...shown, countedAt: undefined, isPaused: false, problem: undefined });
   void read(shown, rounds);
+}
+
+/** Takes note of how many rows a finished sum or chart has met. A total that differs is asked for again, once. */
+export function compareTotal(/** @type {number} */ rows) {
+  if (!shown.total?.exact || shown.total.rows === rows || shown.wasDoubted) return;
+  shown.wasDoubted = true;
+  recheck();
 }
 
 function status() {

@@ -88,10 +88,11 @@ function equalityInputs(table, equalities) {
 /**
  * @param {Table} table
  * @param {State} state
- * @param {boolean} [keepsEdits]
+ * @param {boolean} [keepsEdits] in the boxes whose applied text stays
  */
 export function showFilters(table, state, keepsEdits) {
-  const [focused, typed, endedBefore] = [document.activeElement?.id, textInputs().map(({ value }) => value), endsBefore];
+  const [focused, endedBefore] = [document.activeElement?.id, endsBefore];
+  const edits = new Map(textInputs().map(({ id, value, dataset }) => [`${id} ${dataset.applied}`, value]));
   keyFields.replaceChildren(...equalityInputs(table, state.eq));
   if (focused?.startsWith("eq-")) document.getElementById(focused)?.focus();
 
@@ -116,11 +117,11 @@ export function showFilters(table, state, keepsEdits) {
   where.placeholder = example(table);
   form.hidden = false;
 
-  for (const [index, input] of textInputs().entries()) {
+  for (const input of textInputs()) {
     input.dataset.applied = input.value;
-    if (keepsEdits) input.value = typed[index] ?? "";
+    if (keepsEdits) input.value = edits.get(`${input.id} ${input.value}`) ?? input.value;
   }
-  if (keepsEdits) setEndsBefore(endedBefore);
+  if (end.value !== end.dataset.applied) setEndsBefore(endedBefore);
   byId("undo").onclick = () => {
     showFilters(table, state);
     where.focus();
@@ -183,12 +184,12 @@ export function showFilterProblem(problem) {
 form.onsubmit = (event) => {
   event.preventDefault();
   const filled = [...keyFields.querySelectorAll("input")].filter((input) => valueOf(input) !== "");
-  const last = end.value.trim();
+  const [first, last] = [from, end].map(({ value }) => value.replace(/\p{Cf}/gu, "").trim());
   go({
     ...FIRST_PAGE,
     eq: filled.map((input) => `${input.dataset.field}=${valueOf(input)}`),
     where: valueOf(where).trim(),
-    from: from.value.trim(),
+    from: first,
     to: endsBefore ? "" : last,
     before: endsBefore ? last : "",
   });

@@ -86,7 +86,7 @@ function show(table, rereads) {
   byId("refresh").onclick = () => [showRows(table, current(), true), showPlan(current())];
 
   const isNewQuery = changed("query", query);
-  if (changed("filters", query, language)) showFilters(table, state, !isNewQuery);
+  if (changed("filters", query, language)) showFilters(table, state, !changed("table", table.name));
   if (isNewQuery) showFigures({});
   const chart = changed("chart", state.chart, state.step, language);
   const summary = changed("summary", state.sum, state.by, language);

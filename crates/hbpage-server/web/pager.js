@@ -96,7 +96,7 @@ function numberButtons(page, size) {
   return offered.map((number) => {
     if (number === null) return el("span", {}, "…");
     const isNear = here > 0 && Math.abs(number - here) === 1;
-    const onclick = () => (isNear && !isLoading && number > 1 && step(number > here ? 1 : -1)) || jump(number);
+    const onclick = () => (isNear && !isLoading && number > 1 && offset === (here - 1) * size && step(number > here ? 1 : -1)) || jump(number);
     const [className, ariaCurrent] = [isNear ? "quiet near" : "quiet", number === here ? "page" : null];
     return el("button", { type: "button", className, ariaCurrent, ariaLabel: say("page", { n: number }), onclick }, grouped(number));
   });

@@ -21,8 +21,8 @@ const IN_VALUES = [
 /** Each but the first passes over what is in straight quotes, or looks only there. @type {Slip[]} */
 const IN_CONDITIONS = [
   INVISIBLE,
-  ["hintQuotes", /'[^']*'|"[^"]*"|[‘’“”＇＂][^‘’“”＇＂]*[‘’“”＇＂]/g, (text) => (/^['"]/.test(text) ? text : `'${unwrapped(text).replaceAll("'", "''")}'`)],
-  ["hintWide", /'[^']*'|"[^"]*"|[，（）＝＜＞！０-９Ａ-Ｚａ-ｚ]/g, (text) => (text.length > 1 ? text : plain(text))],
+  ["hintQuotes", /'[^']*'|"[^"]*"|[‘’“”＇＂「][^‘’“”＇＂」]*[‘’“”＇＂」]/g, (text) => (/^['"]/.test(text) ? text : `'${unwrapped(text).replaceAll("'", "''")}'`)],
+  ["hintWide", /'[^']*'|"[^"]*"|[，、（）＝＜＞！０-９Ａ-Ｚａ-ｚ]/g, (text) => (text.length > 1 ? text : plain(text).replace("、", ","))],
   ["hintSpace", /(?:'[^']*')+|(?:"[^"]*")+/g, (text) => text[0] + unwrapped(text).replace(UNSEEN_ENDS, "") + text[0]],
   ["hintSemicolon", /\s*[;；]+$/g, () => ""],
 ];

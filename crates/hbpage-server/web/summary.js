@@ -1,7 +1,8 @@
 // The sum of one field, and counts by another. A click on a count narrows the list to its rows.
 
 import { Latest, ask, readWhole } from "./api.js";
-import { byId, el, link, offerChoices } from "./dom.js";
+import { byId, el, offerChoices } from "./dom.js";
+import { compareTotal } from "./figures.js";
 import { amount, cell, isNumber } from "./format.js";
 import { grouped, say } from "./language.js";
 import { FIRST_PAGE, filters, go, pairs } from "./state.js";
@@ -66,6 +67,8 @@ function draw(table, state, whole, divided) {
   ];
   note.textContent = notes.filter(Boolean).join(" ");
   groups.classList.toggle("cut-short", divided?.exact === false);
+  const all = (whole ?? divided)?.groups ?? [];
+  if (!unfinished && all.length <= MOST_GROUPS) compareTotal(all.reduce((rows, group) => rows + Number(group._rows), 0));
   return !unfinished;
 }
 
@@ -95,23 +98,13 @@ export function showSummary(table, state) {
   const read = async (/** @type {string} */ budget, /** @type {AbortSignal} */ signal) => {
     const summarize = (/** @type {Record<string, string>} */ more) =>
       ask("summary", { table: table.name, parameters: [...filters(state), ...pairs({ sum: state.sum, budget, ...more })], signal });
-    note.querySelector("button")?.remove();
-    note.append(" ", say("reading"));
     const answers = await Promise.all([
       state.sum ? summarize({}) : undefined,
       state.by ? summarize({ by: state.by, top: String(MOST_GROUPS + 1) }) : undefined,
     ]);
     return draw(table, state, ...answers);
   };
-  readWhole(
-    loading,
-    read,
-    (run) => note.append(link({ label: say("keepReading"), run })),
-    (problem, retry) => {
-      for (const part of [sum, groups]) part.replaceChildren();
-      note.replaceChildren(problem.text, link(problem.remedy(retry)));
-    },
-  );
+  readWhole(loading, note, read, () => clearSummary(table, state));
 }
 
 sumField.onchange = () => go({ sum: sumField.value });

@@ -162,6 +162,38 @@ test("a new size keeps the place, a hidden column keeps the rows, and a page's o
   await press(page, "Last page", "111–112 of 112");
 });
 
+test("a write between the rows and their figures leaves no false place or total", async (t) => {
+  await put("gil", countdown(160, 101));
+  for (const [more, route, write, total] of [
+    ["&page=last", "count", () => put("gil", countdown(100, 61)), 100],
+    ["&page=2", "count", () => remove("gil", countdown(160, 131)), 70],
+    ["&sum=amount", "summary", () => remove("gil", [130]), 69],
+  ]) {
+    let release;
+    const page = await open(t, "gil", more, async (page) => (release = await hold(page, route)));
+    await (route === "count" ? column(page, "n") : shows(page, "#total", "70 rows"));
+    await write();
+    release();
+    await shows(page, "#total-age", "may have changed");
+    assert.deepEqual(await page.locator("#total, #position").allTextContents(), [`${total} rows`, ""]);
+  }
+});
+
+test("where the server gives no version, the place is asked for again", async (t) => {
+  await put("gwen", countdown(60, 1));
+  const scoped = await site("sales.toml", "--scope", "user=X-User");
+  t.after(scoped.stop);
+  const page = await scoped.open(t, "gwen", "&where=amount>0&page=2", (page) => page.setExtraHTTPHeaders({ "X-User": "gwen" }));
+  await shows(page, "#position", "Rows 21–40 of 60");
+  await put("gwen", [61]);
+  await toggle(page, "note");
+  await shows(page, "#position", "Rows 22–41 of 61");
+  await press(page, "Page 3", "41–60 of 61");
+  await remove("gwen", [10]);
+  await toggle(page, "note");
+  await shows(page, "#total-age", "may have changed");
+});
+
 test("after random clicks and writes, every figure on show is the API's", async (t) => {
   let seed = Number(process.env.HBPAGE_SEED ?? 1);
   const below = (n) => (seed = (seed * 48271) % 2147483647) % n;

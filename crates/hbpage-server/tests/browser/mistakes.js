@@ -54,6 +54,8 @@ test("a slip of pasting gets a hint and a correction", async (t) => {
     ["u1", "status in ('paid ', none)", "has a space"],
     ["u1", "status = paid\u200b", "invisible"],
     ["u1", "status = paid;", "semicolon"],
+    ["u1", "status = 「paid」", "Curly quotes"],
+    ["u1", "status in (paid、none)", "full-width"],
   ]) {
     await page.goto(`/?${new URLSearchParams({ eq: `user=${user}`, where })}`);
     await shows(page, ".state", hint);
@@ -69,9 +71,18 @@ test("a slip of pasting gets a hint and a correction", async (t) => {
 test("correcting a slip or switching language keeps what was typed", async (t) => {
   const page = await open(t, `${U1}%20`);
   await page.getByLabel("Condition").fill("amount > 100");
-  await page.locator("#from").fill("2024-06-01");
+  await page.locator("#from").fill("2024-06-01\u200b");
   await page.getByRole("button", { name: "中文" }).click();
   await shows(page, "#not-applied", "修改尚未应用");
   await page.locator("#filter-hint button").click();
   assert.deepEqual(await column(page, "amount"), amounts("--where", "amount > 100", "--from", "2024-06-01"));
+});
+
+test("a click on a group keeps what was typed", async (t) => {
+  const page = await open(t, `${U1}&by=status`);
+  await page.getByLabel("Condition").fill("amount > 100");
+  await page.locator("#groups button").first().click();
+  await page.waitForURL(/status%3D/);
+  await column(page, "amount");
+  assert.deepEqual([await page.locator("#where").inputValue(), await page.locator("#not-applied").isVisible()], ["amount > 100", true]);
 });
