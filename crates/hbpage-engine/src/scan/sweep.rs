@@ -148,7 +148,7 @@ pub(crate) struct Sweep {
 
 impl Sweep {
     pub fn new(source: &Arc<Source>, lane: usize, window: KeyRange, mut pace: Pace) -> Self {
-        pace.skip &= source.can_skip(lane);
+        pace.skip = pace.skip && source.can_skip(lane);
         let pieces = VecDeque::from([Piece::waiting(window)]);
         Self {
             source: source.clone(),

@@ -23,7 +23,7 @@ mod within;
 use std::fmt::Write;
 use std::path::Path;
 use std::str::FromStr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use jiff::tz::TimeZone;
@@ -42,7 +42,7 @@ pub(crate) use set::{Choice, tag_range, tags_of};
 pub use user_input::MONTHS;
 
 pub use crate::raw::nearest;
-use crate::raw::{Cell, Column, Stamps, StoredRow};
+use crate::raw::{Cell, Column, KeyPattern, Stamps, StoredRow};
 use crate::value::{escape_bytes, quote};
 use crate::{Error, ErrorKind, Result, Value};
 
@@ -101,6 +101,7 @@ struct Shape {
     stamps: Stamps,
     has_fixed_visibility: bool,
     warnings: Vec<String>,
+    usual_keys: OnceLock<Option<KeyPattern>>,
 }
 
 impl Layout {
@@ -158,6 +159,7 @@ impl Layout {
             stamps: Stamps::DEFAULT,
             has_fixed_visibility: false,
             warnings: Vec::new(),
+            usual_keys: OnceLock::new(),
         };
         Ok(Self {
             table: table_name(table).map_err(Error::request)?,

@@ -6,17 +6,29 @@
 use std::fmt::Write;
 
 use jiff::Timestamp;
+use regex::bytes::RegexBuilder;
 
 use super::codec::{Form, Meaning, Notation, Number};
 use super::{Extent, Field, FieldSource, KeyPart, Layout};
+use crate::raw::KeyPattern;
 use crate::value::{Kind, Value};
 
 /// 1 January 2025. The times that are stored much like it are the usual ones.
 const USUAL_TIME: Timestamp = Timestamp::constant(1_735_689_600, 0);
 
 impl Layout {
-    /// `None` if a field's valid bytes are too intricate for a regex.
-    pub(crate) fn usual_key_regex(&self) -> Option<String> {
+    /// `None` if a field's valid bytes are too intricate for a regex. It is kept, since compiling it
+    /// takes a third as long as a page.
+    pub(crate) fn usual_keys(&self) -> Option<&KeyPattern> {
+        let compile = || {
+            let mut regex = RegexBuilder::new(&self.usual_key_regex()?);
+            let built = regex.unicode(false).dot_matches_new_line(true).build();
+            built.ok().map(KeyPattern)
+        };
+        self.shape.usual_keys.get_or_init(compile).as_ref()
+    }
+
+    fn usual_key_regex(&self) -> Option<String> {
         // A longer value would need a delimiter that is not one of the key's literals.
         let (shape, mut barred) = (&self.shape.key, Vec::new());
         let can_be_ambiguous = (0..self.fields().len()).any(|field| self.can_be_ambiguous(field));

@@ -6,12 +6,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use regex::bytes::RegexBuilder;
-
 use super::Lane;
 use super::check::decode;
 use crate::query::{Conditions, Predicate, Subject};
-use crate::raw::{BytesTest, KeyPattern, KeyTest, Logic, Shape, StoredRow};
+use crate::raw::{BytesTest, KeyTest, Logic, Shape, StoredRow};
 use crate::value::escape_bytes;
 use crate::{Error, ErrorKind, Layout, Query, Result};
 
@@ -149,15 +147,9 @@ impl KeyGuard {
             if self.tests_qualifier || fields.any(|field| !layout.fields()[*field].is_key()) {
                 return None;
             }
-            let mut regex = RegexBuilder::new(&layout.usual_key_regex()?);
-            let regex = regex
-                .unicode(false)
-                .dot_matches_new_line(true)
-                .build()
-                .ok()?;
             Some(KeyTest {
                 path: Vec::new(),
-                rest: BytesTest::shaped(Shape::Unlike(KeyPattern(regex))),
+                rest: BytesTest::shaped(Shape::Unlike(layout.usual_keys()?.clone())),
             })
         };
         self.unusual_keys.get_or_init(test).as_ref()

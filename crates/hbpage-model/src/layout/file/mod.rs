@@ -180,6 +180,7 @@ fn layout(
         return Err(top.fault("a layout and its schemas together have at most 1 MiB"));
     }
     let shape = Shape {
+        usual_keys: Default::default(),
         text,
         indexes: indexes.transpose()?.unwrap_or_default(),
         index_table: index_table.transpose()?,

@@ -1,5 +1,3 @@
-use regex::bytes::RegexBuilder;
-
 use crate::Layout;
 
 #[test]
@@ -54,12 +52,7 @@ fn a_usual_key_is_valid_and_has_one_reading() {
             "table = 't'\nkey = '{template}'\n[fields]\nu = {{ type = 'text' }}\nt = {{ {attributes} }}"
         ))
         .unwrap();
-        let mut regex = RegexBuilder::new(&layout.usual_key_regex().expect(attributes));
-        let regex = regex
-            .unicode(false)
-            .dot_matches_new_line(true)
-            .build()
-            .unwrap();
+        let regex = &layout.usual_keys().expect(attributes).0;
         assert!(regex.is_match(usual), "{regex}");
         for _ in 0..20_000 {
             let mut key = usual.to_vec();

@@ -6,6 +6,7 @@ import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -116,7 +117,7 @@ public final class Table {
     return (Boolean) layout.get("has_days");
   }
 
-  /** The fields that a class has. */
+  /** The fields that a class has, or none if those are the usual ones, which are read quicker. */
   List<String> selectionFor(Class<?> type) {
     List<String> selection = selections.get(type);
     if (selection == null) {
@@ -124,6 +125,9 @@ public final class Table {
       offered.addAll(BUILT_IN);
       selection = new ArrayList<>(Shape.of(type).match(offered, false).keySet());
       selection.remove("_error");
+      if (new HashSet<>(selection).equals(new HashSet<>(Answer.texts(layout.get("shown"))))) {
+        selection.clear();
+      }
       selections.put(type, selection);
     }
     return selection;
