@@ -1,5 +1,5 @@
 //! The native half of the Java library: one method, which takes a request in JSON and gives an
-//! [answer](answer) in bytes. Java names its stores and streams by number, so it holds no pointer.
+//! answer in bytes. Java names its stores and streams by number, so it holds no pointer.
 
 mod answer;
 mod caller;
