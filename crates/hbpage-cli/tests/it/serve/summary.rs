@@ -43,7 +43,7 @@ fn a_summary_keeps_to_its_scope_and_budget(dir: &Scratch) {
     let problem = get("sum=owner").problem(400, "invalid_request");
     assert_has(
         problem["detail"].as_str().unwrap(),
-        &["sum takes numbers", "`owner`"],
+        &["`sum` takes numbers", "`owner`"],
     );
     get("top=0").problem(400, "invalid_request");
     get("size=5").problem(400, "unknown_parameter");
