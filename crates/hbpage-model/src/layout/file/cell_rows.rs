@@ -6,7 +6,8 @@ use bytes::Bytes;
 use jiff::tz::TimeZone;
 
 use super::attributes::{Attributes, Item};
-use super::value::{MILLISECOND, UNITS, kind};
+use super::number::{MILLISECOND, UNITS};
+use super::value::kind;
 use super::{Diagnostic, key_fields, key_parts};
 use crate::layout::cell_rows::{CellPart, CellRows};
 use crate::layout::codec::{Codec, Form, Meaning, Notation, Number};

@@ -6,6 +6,7 @@ mod cell_rows;
 mod fields;
 mod index;
 mod key;
+mod number;
 mod prefix;
 mod set;
 mod stamps;
