@@ -18,7 +18,7 @@ const USUAL_TIME: Timestamp = Timestamp::constant(1_735_689_600, 0);
 
 impl Layout {
     /// `None` if a field's valid bytes are too intricate for a regex. It is kept, since compiling it
-    /// takes a third as long as a page.
+    /// would add a fifth to the time of a page.
     pub(crate) fn usual_keys(&self) -> Option<&KeyPattern> {
         let compile = || {
             let mut regex = RegexBuilder::new(&self.usual_key_regex()?);
